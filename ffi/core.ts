@@ -1,0 +1,38 @@
+/** The calls that `lib/` makes, which are all that `nvidia` and `sim` have to serve. */
+
+import { type HipApi, hipError_t, SYMBOLS } from "./hip/mod.ts";
+
+type Async<Name extends string> = Name | `${Name}Async`;
+
+/** The part of HIP's table that every backend serves. */
+export type CoreApi = Pick<
+  HipApi,
+  | `hip${"GetDeviceCount" | "GetDevice" | "SetDevice" | "MemGetInfo"}`
+  | `hipDevice${"GetName" | "GetPCIBusId" | "GetAttribute" | "Synchronize"}`
+  | `hip${"Malloc" | "MallocManaged" | "MallocPitch" | "Malloc3D" | "Free"}`
+  | `hipHost${"Malloc" | "Free"}`
+  | Async<`hipMemset${"" | "D8" | "D16" | "D32" | "2D" | "3D"}`>
+  | Async<`hipMemcpy${"" | "2D" | "3D"}`>
+  | `hipStream${"CreateWithFlags" | "Destroy" | "Synchronize" | "Query" | "WaitEvent"}`
+  | `hipStream${"Begin" | "End"}Capture`
+  | `hipEvent${"CreateWithFlags" | "Destroy" | "Record" | "Query" | "Synchronize" | "ElapsedTime"}`
+  | `hipModule${"LoadData" | "Unload" | "GetFunction" | "LaunchKernel"}`
+  | `hipGraph${"Create" | "Destroy" | "Clone" | "DestroyNode" | "GetNodes" | "GetEdges"}`
+  | `hipGraphAdd${"Memset" | "Memcpy" | "Kernel" | "Host" | "Empty" | "ChildGraph"}Node`
+  | `hipGraphAdd${"MemcpyNode1D" | "EventRecordNode" | "EventWaitNode"}`
+  | `hipGraph${"Add" | "Remove"}Dependencies`
+  | `hipGraphNode${"GetType" | "FindInClone" | "SetEnabled" | "GetEnabled"}`
+  | `hipGraph${"Instantiate" | "Launch" | "ExecDestroy" | "ExecUpdate"}`
+  | `hipGraphExec${"Memset" | "Memcpy" | "Kernel"}NodeSetParams`
+  | "hipGraphExecMemcpyNodeSetParams1D"
+  | `hiprtc${"Create" | "Compile" | "Destroy"}Program`
+  | `hiprtc${"AddNameExpression" | "GetLoweredName"}`
+  | `hiprtcGet${"ProgramLog" | "Code"}${"" | "Size"}`
+>;
+
+/** Completes a table: every other function answers `hipErrorNotSupported`. */
+export function completeTable(core: CoreApi): HipApi {
+  const unsupported = (): number => hipError_t.hipErrorNotSupported;
+  const rest = Object.fromEntries(Object.keys(SYMBOLS).map((name) => [name, unsupported]));
+  return Object.setPrototypeOf({ ...core }, rest);
+}
