@@ -1,0 +1,164 @@
+/** The wording that the terminal, HTML and JUnit reports share. Nothing here is escaped yet. */
+
+import type { Evidence, Mismatches, WrongByte, XcdCount } from "../check/findings.ts";
+import type {
+  CaseReport,
+  DeviceReport,
+  Environment,
+  Report,
+  Status,
+  Trials,
+} from "../scenario/report.ts";
+import { byteSize, counted, grouped, hex, joined } from "./text.ts";
+
+/** Said of every report from the simulator. */
+export const NO_HARDWARE = "No hardware was tested: this ran on the simulator.";
+
+/** Said of a run that a signal stopped. */
+export const INTERRUPTED = "The run was interrupted, so cases are missing.";
+
+/** The label of each kind of wrong byte. */
+export const WRONG_BYTE_LABELS: Record<WrongByte["kind"], string> = {
+  stillPoison: "STILL POISON",
+  corrupted: "CORRUPTED",
+  outOfBounds: "OUT OF BOUNDS",
+};
+
+const STATUS_VERBS: Record<Status, string> = {
+  fail: "failed",
+  crash: "crashed",
+  timeout: "timed out",
+  pass: "passed",
+  skip: "skipped",
+};
+
+const PLACES = {
+  heads: "only at the start of rows",
+  tails: "only at the end of rows",
+  "heads-and-tails": "only at the start and end of rows",
+  padding: "only in the padding between rows",
+};
+
+/** A case's full name. */
+export function caseTitle({ scenario, name }: { scenario: string; name: string }): string {
+  return `${scenario}: ${name}`;
+}
+
+/** Why a case did not pass. */
+export function caseReason({ reason, diagnosis }: CaseReport): string | undefined {
+  return reason ?? diagnosis?.summary;
+}
+
+/** The kind of fault and what it is blamed on, such as "corrupted, XCD 2, bit 3". */
+export function describeFault({ diagnosis }: CaseReport): string {
+  if (!diagnosis) return "";
+  const { kind, xcds, bit } = diagnosis;
+  return joined([
+    kind,
+    xcds.length > 0 && `XCD ${xcds.join(" and ")}`,
+    bit !== undefined && `bit ${bit}`,
+  ]);
+}
+
+/** The backend, its version and its library. */
+export function describeRuntime({ backend, runtimeVersion, library }: Environment): string {
+  return joined([backend ?? "no runtime", runtimeVersion, library && `(${library})`], " ");
+}
+
+/** What is known of a device, apart from its index. */
+export function describeDevice({ name, arch, xcdCount, memoryBytes, busId }: DeviceReport): string {
+  return joined([
+    name,
+    arch,
+    xcdCount !== undefined && counted(xcdCount, "XCD"),
+    memoryBytes !== undefined && byteSize(memoryBytes),
+    busId,
+  ]);
+}
+
+/** The notice of a run. A simulated one always has one. */
+export function noticeOf({ notice, backend }: Environment): string | undefined {
+  return notice ?? (backend === "sim" ? NO_HARDWARE : undefined);
+}
+
+/** The counts that are not zero, bad ones first. */
+export function describeSummary(summary: Report["summary"]): string {
+  const parts = Object.entries(STATUS_VERBS).map(([status, verb]) => {
+    const count = summary[status as Status];
+    return count > 0 && `${grouped(count)} ${verb}`;
+  });
+  return joined(parts) || "no cases ran";
+}
+
+/** Failures out of trials, with first launches apart from later ones. */
+export function describeTrials({ total, failed, first, firstFailed }: Trials): string {
+  const later = total - first;
+  const apart = joined([
+    `first launch ${grouped(firstFailed)} of ${grouped(first)}`,
+    later > 0 && `later ${grouped(failed - firstFailed)} of ${grouped(later)}`,
+  ]);
+  return `${grouped(failed)} of ${counted(total, "trial")} failed (${apart})`;
+}
+
+/** The totals of a failed check. */
+export function describeMismatches(mismatches: Mismatches, bytesChecked?: number): string {
+  const { total, stillPoison, corrupted, outOfBounds } = mismatches;
+  const checked = bytesChecked === undefined ? "" : ` (${grouped(bytesChecked)} checked)`;
+  return `${counted(total, "byte")}${checked}: ${grouped(stillPoison)} still poison, ` +
+    `${grouped(corrupted)} corrupted, ${grouped(outOfBounds)} out of bounds`;
+}
+
+/** The first `limit` runs of wrong bytes, each with its last byte included. */
+export function describeRanges({ ranges, rangeCount }: Evidence, limit: number): string {
+  const shown = ranges.slice(0, limit).map(({ start, end }) =>
+    end - start === 1 ? hex(start) : `${hex(start)}-${hex(end - 1)}`
+  );
+  const more = rangeCount - shown.length;
+  return joined([shown.join(", "), more > 0 && `and ${grouped(more)} more`], " ");
+}
+
+/** What the wrong bytes have in common. Empty if nothing. */
+export function describeRegularity({ regularity }: Evidence): string {
+  const { wholeLines, periodBytes, only } = regularity;
+  return joined([
+    wholeLines && "whole 128-byte lines",
+    periodBytes !== undefined && `repeats every ${counted(periodBytes, "byte")}`,
+    only && PLACES[only],
+  ]);
+}
+
+/** How often each bit is wrong. Empty if no byte is corrupted. */
+export function describeFlippedBits({ flippedBits }: Evidence): string {
+  return joined(flippedBits.map((count, bit) => count > 0 && `bit ${bit} × ${grouped(count)}`));
+}
+
+/** Who wrote a wrong byte. Empty if that is not known. */
+export function describeWriter({ xcd, cu }: WrongByte): string {
+  return joined([xcd !== undefined && `XCD ${xcd}`, cu !== undefined && `CU ${cu}`], " ");
+}
+
+/** One row of a case's table of writers. */
+export interface WriterRow extends Pick<XcdCount, "bytes" | "mismatches"> {
+  /** The XCD, or that the writer is unknown. */
+  writer: string;
+  /** Its base die. Empty if that is not known. */
+  aid: string;
+  /** Its bytes, as a fraction of the busiest writer's. */
+  share: number;
+}
+
+/** A row for each XCD that wrote, and one for bytes whose writer is unknown. */
+export function writerRows({ xcds = [], unknownWriter }: CaseReport): WriterRow[] {
+  const rows = xcds.map(({ id, aid, bytes, mismatches }) => (
+    { writer: `XCD ${id}`, aid: aid === undefined ? "" : `AID ${aid}`, bytes, mismatches }
+  ));
+  if (unknownWriter?.bytes) rows.push({ ...unknownWriter, writer: "unknown", aid: "" });
+  const most = Math.max(1, ...rows.map(({ bytes }) => bytes));
+  return rows.map((row) => ({ ...row, share: row.bytes / most }));
+}
+
+/** A status in a few words, for a cell of a table. */
+export function describeOutcome(result: CaseReport): string {
+  const { status, trials } = result;
+  return joined([status, trials && `${trials.failed}/${trials.total}`, describeFault(result)], " ");
+}
