@@ -70,7 +70,7 @@ export const hipCooperativeLaunchMultiDeviceNoPostSync = 2;
 export const hipCooperativeLaunchMultiDeviceNoPreSync = 1;
 
 /** The integer constant `hipCpuDeviceId`. */
-export const hipCpuDeviceId = -1;
+export const hipCpuDeviceId: number = -1;
 
 /** The integer constant `hipDeviceLmemResizeToMax`. */
 export const hipDeviceLmemResizeToMax = 16;
@@ -226,7 +226,7 @@ export const hipHostRegisterPortable = 1;
 export const hipHostRegisterReadOnly = 8;
 
 /** The integer constant `hipInvalidDeviceId`. */
-export const hipInvalidDeviceId = -2;
+export const hipInvalidDeviceId: number = -2;
 
 /** The integer constant `hipIpcMemLazyEnablePeerAccess`. */
 export const hipIpcMemLazyEnablePeerAccess = 1;

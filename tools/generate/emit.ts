@@ -133,11 +133,13 @@ function enumsFile(model: Model): string[] {
 }
 
 function constantsFile(model: Model): string[] {
-  return sorted(model.constants).map(([name, value]) =>
-    typeof value === "bigint"
-      ? `/** The pointer constant \`${name}\`. */\nexport const ${name} = ${value}n;`
-      : `/** The integer constant \`${name}\`. */\nexport const ${name} = ${value};`
-  );
+  return sorted(model.constants).map(([name, value]) => {
+    const isPointer = typeof value === "bigint";
+    const text = isPointer ? `${value}n` : `${value}`;
+    // A negation is an expression, whose type `deno doc` does not infer.
+    return `/** The ${isPointer ? "pointer" : "integer"} constant \`${name}\`. */
+      export const ${name}${value < 0 ? `: ${typeof value}` : ""} = ${text};`;
+  });
 }
 
 function modFile(model: Model, areas: Area[]): string[] {

@@ -1,0 +1,113 @@
+/** Finds hiprtc, and keeps it from being asked for a target that would crash it. */
+
+import { UnavailableError } from "../backend.ts";
+import { exists, fileStatus, folderOf, nativeVariable, realPath } from "../libc.ts";
+import { Comgr, COMGR_SYMBOL } from "./comgr.ts";
+import { type Loaded, loadIfPresent } from "./find.ts";
+import type { HipVersion } from "./versions.ts";
+
+/** Variables through which hiprtc takes further options. */
+const OPTION_VARIABLES = ["HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_APPEND"];
+/** The options of hiprtc, clang, hipcc and nvcc that name a target, with the value after `=`. */
+const TARGET_OPTION =
+  /^--?(?:offload-arch|gpu-architecture|cuda-gpu-arch|amdgpu-target|arch|mcpu|march)(?:=(.*))?$/s;
+
+/** The compiler that belongs to a runtime. Nothing is loaded until it is needed. */
+export class Compiler {
+  readonly #runtime: Loaded;
+  readonly #version: HipVersion;
+  #hiprtc: Loaded | undefined;
+  #comgr: Comgr | undefined;
+
+  constructor(runtime: Loaded, version: HipVersion) {
+    this.#runtime = runtime;
+    this.#version = version;
+  }
+
+  /** Loads the library that has hiprtc's functions. */
+  hiprtc(): Loaded {
+    if (this.#hiprtc) return this.#hiprtc;
+    const path = this.#hiprtcPath();
+    const library = loadIfPresent(path);
+    if (!library) throw this.#absent("libhiprtc");
+    return this.#hiprtc = { library, path };
+  }
+
+  /** Loads comgr. */
+  comgr(): Comgr {
+    return this.#comgr ??= new Comgr(this.#comgrPath());
+  }
+
+  /** Text that changes when either library or their extra options do. */
+  identity(): string {
+    const files = [this.#hiprtcPath(), this.#comgrPath()].map((path) => {
+      const status = fileStatus(path);
+      return `${path} ${status?.byteLength} ${status?.modifiedNanoseconds}`;
+    });
+    const options = OPTION_VARIABLES.map(nativeVariable).map((value) => value ?? "");
+    return [...files, ...options].join("\n");
+  }
+
+  /** The user's options behind one `--offload-arch`: their own target if any, or the device's. */
+  options(deviceTarget: string, options: readonly string[]): string[] {
+    const { targets, others } = separateTargets(options);
+    for (const target of targets.length > 0 ? targets : [deviceTarget]) this.#requireKnown(target);
+    if (new Set(targets).size > 1) {
+      throw new RangeError(`hiprtc compiles for one target, but got ${targets.join(" and ")}`);
+    }
+    // It has to be first: hiprtc takes the first option that contains this text anywhere.
+    return [`--offload-arch=${targets[0] ?? deviceTarget}`, ...others];
+  }
+
+  #requireKnown(target: string): void {
+    if (this.comgr().accepts(target)) return;
+    throw new RangeError(
+      `The hiprtc of HIP ${this.#version} does not know the target "${target}", and would crash. ` +
+        `It knows ${this.comgr().processors().join(", ")}`,
+    );
+  }
+
+  #hiprtcPath(): string {
+    const path = this.#besideRuntime(this.#version.compilerNames) ??
+      this.#runtime.library.fileOf("hiprtcCompileProgram");
+    if (!path) throw this.#absent("libhiprtc");
+    return path;
+  }
+
+  #comgrPath(): string {
+    // hiprtc asks the loader for comgr by name, so it gets the runtime's copy if that has one.
+    const names = this.#version.comgrNames;
+    const path = this.#runtime.library.fileOf(COMGR_SYMBOL) ?? this.#besideRuntime(names) ??
+      loadIfPresent(names[0])?.fileOf(COMGR_SYMBOL);
+    if (!path) throw this.#absent("libamd_comgr, which hiprtc needs,");
+    return path;
+  }
+
+  /** Looks beside the runtime, and beside what it links to, so that two ROCms are never mixed. */
+  #besideRuntime(names: string[]): string | undefined {
+    const { path } = this.#runtime;
+    return [path, realPath(path) ?? path]
+      .flatMap((file) => names.map((name) => `${folderOf(file)}/${name}`))
+      .find(exists);
+  }
+
+  #absent(what: string): UnavailableError {
+    return new UnavailableError(
+      "no-compiler",
+      `Kernels cannot be compiled, because ${what} is not in ${folderOf(this.#runtime.path)}.`,
+      `Install the hiprtc and comgr of HIP ${this.#version} there.`,
+    );
+  }
+}
+
+/** Splits options into the targets that they name and the rest. */
+function separateTargets(options: readonly string[]): { targets: string[]; others: string[] } {
+  const targets: string[] = [];
+  const others: string[] = [];
+  for (let index = 0; index < options.length; index++) {
+    const match = TARGET_OPTION.exec(options[index]);
+    if (match) targets.push(match[1] ?? options[++index] ?? "");
+    else others.push(options[index]);
+  }
+  return { targets, others };
+}

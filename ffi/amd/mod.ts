@@ -1,0 +1,82 @@
+/** HIP's table, served by AMD's libamdhip64 and hiprtc. */
+
+import type { Backend } from "../backend.ts";
+import { namingPermissions } from "../permission.ts";
+import { bind, lazyTable, offThreadCalls } from "./bind.ts";
+import { Compiler } from "./compiler.ts";
+import { findRuntime, type Loaded } from "./find.ts";
+import { codeFor } from "./image.ts";
+import { type RocmLibrary, supportingLibraries } from "./inventory.ts";
+import { processorOf } from "./target.ts";
+import { HipVersion } from "./versions.ts";
+
+export { type DeviceFacts, deviceFacts, explainNoDevice, MASK_VARIABLES } from "./diagnose.ts";
+export { partitionMode, type RocmLibrary } from "./inventory.ts";
+
+interface Installation {
+  readonly backend: Backend;
+  readonly compiler: Compiler;
+}
+
+/** Keyed both by what was asked for and by the file found, so that each file has one backend. */
+const installations = new Map<string | undefined, Installation>();
+
+/**
+ * Loads AMD's runtime, which may have no device. `library` is libamdhip64 or a folder that has it,
+ * and is obeyed or fails; without it, the usual places are searched.
+ *
+ * @throws {UnavailableError} If there is no such library, or it does not load.
+ */
+export function loadAmd(library?: string): Backend {
+  return installation(library).backend;
+}
+
+/** Loads the runtime as {@linkcode loadAmd} does, then its compiler, and lists the files in use. */
+export function rocmLibraries(library?: string): RocmLibrary[] {
+  const { backend, compiler } = installation(library);
+  return [
+    { name: "HIP", path: backend.library, version: backend.runtimeVersion },
+    ...supportingLibraries(compiler),
+  ];
+}
+
+function installation(library: string | undefined): Installation {
+  return installations.get(library) ?? namingPermissions(() => {
+    const runtime = findRuntime(library);
+    const found = installations.get(runtime.path) ?? install(runtime);
+    installations.set(runtime.path, found).set(library, found);
+    return found;
+  });
+}
+
+function install(runtime: Loaded): Installation {
+  const encoded = new Int32Array(1);
+  bind(runtime.path, "hipRuntimeGetVersion")(encoded);
+  const version = new HipVersion(encoded[0]);
+  const compiler = new Compiler(runtime, version);
+  const api = lazyTable(runtime, version, () => compiler.hiprtc());
+  const targets: string[] = [];
+  const target = (device: number) => targets[device] ??= version.deviceTarget(api, device);
+
+  const backend: Backend = {
+    name: "amd",
+    instance: runtime,
+    library: runtime.path,
+    runtimeVersion: `${version}`,
+    api,
+    offThread: offThreadCalls(runtime.path),
+    knownBugs: version.knownBugs,
+    detectsDestroyedHandles: true,
+    arch: (device) => processorOf(target(device)),
+    nodeType: (reported) => version.nodeType(reported),
+    compiler: () => compiler.identity(),
+    compileOptions: (device, options) => compiler.options(target(device), options),
+    checkImage: (image, device) => void codeFor(image, target(device), version),
+    parameterSizes(image, symbol, _kernel, device) {
+      const sizes = codeFor(image, target(device), version).kernels.get(symbol);
+      if (!sizes) throw new TypeError(`The code object describes no kernel named ${symbol}`);
+      return sizes;
+    },
+  };
+  return { backend, compiler };
+}
