@@ -1,25 +1,15 @@
 /** Writes `ffi/hip/` from a ROCm include folder. */
 
-import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { emit } from "./generate/emit.ts";
-import { loadParser } from "./generate/libclang.ts";
+import { findLibclang, loadParser } from "./generate/libclang.ts";
 import { readModel } from "./generate/model.ts";
 
 const USAGE =
   `usage: deno run -A tools/generate.ts INCLUDE [--libclang FILE] [--out FOLDER] [-- CLANG_FLAG...]
 
 INCLUDE holds hip/hip_runtime.h, as /opt/rocm/include does.`;
-
-/** ROCm's own libclang if it has one, then the newest that the distribution installed. */
-function findLibclang(include: string): string {
-  const distribution = [...Deno.readDirSync("/usr/lib")]
-    .filter(({ name }) => name.startsWith("llvm-"))
-    .map(({ name }) => `/usr/lib/${name}/lib/libclang.so.1`)
-    .sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
-  return [`${include}/../llvm/lib/libclang.so`, ...distribution].find(existsSync) ?? "libclang.so";
-}
 
 const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 const { values, positionals: [include, ...clangFlags] } = parseArgs({
@@ -33,7 +23,7 @@ if (include === undefined) {
 }
 
 const flags = ["-std=c++17", "-ferror-limit=0", `-I${include}`, ...clangFlags];
-const parse = loadParser(values.libclang ?? findLibclang(include), flags);
+const parse = loadParser(values.libclang ?? findLibclang(include) ?? "libclang.so", flags);
 const model = readModel(parse, `#include "${here("generate/api.h")}"`);
 
 await Deno.mkdir(values.out, { recursive: true });

@@ -33,6 +33,8 @@ const SETTLED_IN: Record<string, Release> = {
   hipDeviceGetTexture1DLinearMaxWidth: [7, 0],
   // These have another layout before then.
   hipMemAllocationProp: [5, 7],
+  hipMipmappedArray: [5, 7],
+  hipArrayMapInfo: [5, 7],
   HIP_MEMCPY3D: [6, 0],
   hipExternalMemoryBufferDesc: [6, 0],
   hipExternalMemoryHandleDesc: [6, 0],

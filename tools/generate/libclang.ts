@@ -1,5 +1,6 @@
 /** As much of libclang's C interface as the generator needs. */
 
+import { existsSync } from "node:fs";
 import { addressOf, cString, readCString } from "../../ffi/pointer.ts";
 
 const CURSOR = { struct: ["i32", "i32", "u64", "u64", "u64"] } as const;
@@ -194,6 +195,15 @@ export class Cursor {
 
 /** Parses C++ source into its top-level declarations and the errors found in it. */
 export type Parser = (source: string) => { declarations: Cursor[]; errors: string[] };
+
+/** ROCm's own libclang if it has one, then the newest that the distribution installed. */
+export function findLibclang(include: string): string | undefined {
+  const distribution = [...Deno.readDirSync("/usr/lib")]
+    .filter(({ name }) => name.startsWith("llvm-"))
+    .map(({ name }) => `/usr/lib/${name}/lib/libclang.so.1`)
+    .sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
+  return [`${include}/../llvm/lib/libclang.so`, ...distribution].find(existsSync);
+}
 
 /** Loads libclang, which will parse with the given command-line flags. */
 export function loadParser(library: string, flags: readonly string[]): Parser {
