@@ -1,0 +1,48 @@
+/** HIP's memset and kernel node structs, rewritten in the driver's order of members. */
+
+import { hipKernelNodeParams, hipMemsetParams } from "../hip/mod.ts";
+import { DRIVER_STRUCTS } from "./abi.ts";
+import { viewOf } from "./views.ts";
+
+const { CUDA_MEMSET_NODE_PARAMS: MEMSET, CUDA_KERNEL_NODE_PARAMS: KERNEL } = DRIVER_STRUCTS;
+const memset = new DataView(new ArrayBuffer(MEMSET.size));
+const kernel = new DataView(new ArrayBuffer(KERNEL.size));
+
+function move(to: DataView, at: number, from: DataView, offset: number, byteLength: number): void {
+  for (let i = 0; i < byteLength; i += 4) {
+    to.setInt32(at + i, from.getInt32(offset + i, true), true);
+  }
+}
+
+/** The driver's struct for a `hipMemsetParams`, valid until the next call. */
+export function driverMemset(params: ArrayBufferView): DataView {
+  const from = viewOf(params);
+  const { dst, pitch, value, elementSize, width, height } = hipMemsetParams.fields;
+  move(memset, MEMSET.at.dst, from, dst.offset, 8);
+  move(memset, MEMSET.at.pitch, from, pitch.offset, 8);
+  move(memset, MEMSET.at.width, from, width.offset, 8);
+  move(memset, MEMSET.at.height, from, height.offset, 8);
+  const size = from.getUint32(elementSize.offset, true);
+  memset.setUint32(MEMSET.at.elementSize, size, true);
+  // HIP ignores the bits of the value that lie beyond the element.
+  const mask = size === 1 ? 0xff : size === 2 ? 0xffff : -1;
+  memset.setInt32(MEMSET.at.value, from.getInt32(value.offset, true) & mask, true);
+  return memset;
+}
+
+/** The driver's struct for a `hipKernelNodeParams`, valid until the next call. */
+export function driverKernel(params: ArrayBufferView): DataView {
+  const from = viewOf(params);
+  const { fields } = hipKernelNodeParams;
+  move(kernel, KERNEL.at.func, from, fields.func.offset, 8);
+  move(kernel, KERNEL.at.gridDimX, from, fields["gridDim.x"].offset, 12);
+  move(kernel, KERNEL.at.blockDimX, from, fields["blockDim.x"].offset, 12);
+  move(kernel, KERNEL.at.sharedMemBytes, from, fields.sharedMemBytes.offset, 4);
+  move(kernel, KERNEL.at.kernelParams, from, fields.kernelParams.offset, 8);
+  return kernel;
+}
+
+/** Whether a `hipKernelNodeParams` passes its arguments through `extra`, which is not served. */
+export function usesExtra(params: ArrayBufferView): boolean {
+  return viewOf(params).getBigUint64(hipKernelNodeParams.fields.extra.offset, true) !== 0n;
+}
