@@ -38,8 +38,11 @@ const PATH_MAX = 4096;
 let symbols: Deno.DynamicLibrary<typeof SYMBOLS>["symbols"] | undefined;
 
 function libc(): NonNullable<typeof symbols> {
+  if (symbols) return symbols;
+  // This is denied under a path-scoped `--allow-ffi`, where a library would only seem to be absent.
+  Deno.UnsafePointer.create(0n);
   // Before glibc 2.34 the loader's calls are in libdl, and a lookup there goes on to libc.
-  return symbols ??= Deno.dlopen("libdl.so.2", SYMBOLS).symbols;
+  return symbols = Deno.dlopen("libdl.so.2", SYMBOLS).symbols;
 }
 
 /** A shared library, which is never unloaded: calling into one that was would crash. */

@@ -55,8 +55,15 @@ export class Compiler {
     if (new Set(targets).size > 1) {
       throw new RangeError(`hiprtc compiles for one target, but got ${targets.join(" and ")}`);
     }
+    const target = targets[0] ?? deviceTarget;
     // It has to be first: hiprtc takes the first option that contains this text anywhere.
-    return [`--offload-arch=${targets[0] ?? deviceTarget}`, ...others];
+    const all = [`--offload-arch=${target}`, ...others];
+    if (!target.includes("-generic")) return all;
+    if (!this.#version.loadsGenericTargets) {
+      throw new RangeError(`HIP ${this.#version} cannot use the generic target "${target}"`);
+    }
+    // Asked for a generic target in an older format, LLVM ends the process.
+    return [...all, "-mcode-object-version=6"];
   }
 
   #requireKnown(target: string): void {

@@ -49,7 +49,7 @@ export function readCodeObject(image: Uint8Array): CodeObject {
   if (machine !== EM_AMDGPU) throw damaged(`the ELF file is for machine ${machine}, not AMDGPU`);
   if (elf.at(16).little(2) !== ET_DYN) throw damaged("the ELF file has not been linked");
   if (elf.at(8).little(1) < ABI_V4) throw damaged("its format is older than code object 4");
-  checkSections(elf);
+  const descriptors = [...symbolNames(elf)].filter((name) => name.endsWith(".kd"));
 
   const notes = segments(elf).filter(({ type }) => type === PT_NOTE);
   const metadata = notes.flatMap(({ bytes }) => metadataIn(bytes));
@@ -57,6 +57,9 @@ export function readCodeObject(image: Uint8Array): CodeObject {
   const target = targetIn(metadata[0], elf.at(48).little(1));
   // Linking several units leaves a note from each.
   const kernels = metadata.flatMap((note) => list(note, "amdhsa.kernels"));
+  const described = new Set(kernels.map((kernel) => text(kernel, ".symbol")));
+  const [stray] = described.symmetricDifference(new Set(descriptors));
+  if (stray !== undefined) throw damaged(`the symbols and the metadata disagree about ${stray}`);
   return { target, kernels: new Map(kernels.map((k) => [text(k, ".name"), parameterSizes(k)])) };
 }
 
@@ -72,39 +75,43 @@ function table(elf: Reader, offsetAt: number, sizeAt: number, entryBytes: number
 function segments(elf: Reader): { type: number; bytes: Uint8Array }[] {
   return table(elf, 32, 54, SEGMENT_BYTES).map((entry) => {
     const bytes = elf.at(entry.at(8).little(8)).bytes(entry.at(32).little(8));
+    if (entry.at(16).little(8) !== entry.little(8)) throw damaged("a segment has two addresses");
     if (entry.at(40).little(8) < bytes.length) throw damaged("a segment overflows its memory");
     return { type: entry.at(0).little(4), bytes };
   });
 }
 
-/** Checks that every section, and every name and section that a symbol refers to, is there. */
-function checkSections(elf: Reader): void {
+/** The names of the symbols. Checks that all they refer to, and every section, is in the file. */
+function symbolNames(elf: Reader): Set<string> {
   const sections = table(elf, 40, 58, SECTION_BYTES).map((entry) => {
     const [name, type] = [entry.little(4), entry.little(4)];
     const [offset, size, link] = [entry.at(24).little(8), entry.little(8), entry.little(4)];
     return { name, type, link, bytes: elf.at(offset).bytes(type === SHT_NOBITS ? 0 : size) };
   });
-  const requireName = (section: number, offset: number) => {
+  const nameAt = (section: number, offset: number) => {
     const strings = sections.at(section);
-    if (strings?.type !== SHT_STRTAB || !strings.bytes.includes(0, offset)) {
-      throw damaged("a name lies outside its string table");
-    }
+    const end = strings?.type === SHT_STRTAB ? strings.bytes.indexOf(0, offset) : -1;
+    if (end < 0) throw damaged("a name lies outside its string table");
+    return new TextDecoder().decode(strings!.bytes.subarray(offset, end));
   };
+  const sectionNames = sections.map(({ name }) => nameAt(elf.at(62).little(2), name));
 
-  const sectionNames = elf.at(62).little(2);
-  requireName(sectionNames, 0);
-  for (const { name, type, link, bytes } of sections) {
-    requireName(sectionNames, name);
+  const names = new Set<string>();
+  for (const { type, link, bytes } of sections) {
     if (type !== SHT_SYMTAB && type !== SHT_DYNSYM) continue;
+    // HIP finds a table's strings by the name of their section, and does not check that it did.
+    const strings = type === SHT_SYMTAB ? ".strtab" : ".dynstr";
+    if (sectionNames[link] !== strings) throw damaged(`the ELF file has no ${strings}`);
     for (const symbols = new Reader(bytes, "a symbol table"); symbols.remaining > 0;) {
       const symbol = new Reader(symbols.bytes(SYMBOL_BYTES), "a symbol");
-      requireName(link, symbol.little(4));
+      names.add(nameAt(link, symbol.little(4)));
       const section = symbol.at(6).little(2);
       if (section >= sections.length && section < SHN_LORESERVE) {
         throw damaged("a symbol is in a section that does not exist");
       }
     }
   }
+  return names;
 }
 
 function metadataIn(segment: Uint8Array): Packed[] {

@@ -120,6 +120,13 @@ Deno.test("compileOptions() refuses what would crash hiprtc", { ignore }, () => 
   assert.throws(() => amd.compileOptions(0, two), { name: "RangeError", message: /one target/ });
 });
 
+Deno.test("compileOptions() refuses a generic target before HIP 6.4", {
+  ignore: ignore || !/^6\.[0-3]\./.test(amd.runtimeVersion),
+}, () => {
+  const options = ["--offload-arch=gfx11-generic"];
+  assert.throws(() => amd.compileOptions(0, options), { name: "RangeError", message: /generic/ });
+});
+
 Deno.test("compiler() is the same before and after a compile", { ignore }, () => {
   const before = amd.compiler();
   assert.match(before, /libamd_comgr\S* \d+ \d+/);

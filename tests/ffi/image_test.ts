@@ -101,6 +101,17 @@ Deno.test("checkImage() refuses a truncated image or another kind of file", { ig
   assert.throws(() => amd.checkImage(bundle({}), 0), /no AMD GPU code/);
 });
 
+Deno.test("checkImage() refuses damaged names that would crash HIP", { ignore }, () => {
+  for (const name of ["amdhsa.kernels", "mixed.kd", "\0.strtab"]) {
+    const offset = Buffer.from(image).indexOf(name) + 1;
+    assert.throws(() => amd.checkImage(image.with(offset, 0x58), 0), /disagree|has no .strtab/);
+  }
+});
+
+Deno.test("checkImage() accepts code with no kernel", { ignore }, () => {
+  assert.doesNotThrow(() => amd.checkImage(compile(amd, "__device__ int counter;"), 0));
+});
+
 Deno.test("checkImage() answers any damaged byte with a TypeError or nothing", { ignore }, () => {
   let refused = 0;
   for (let offset = 0; offset < image.length; offset += offset < 64 ? 1 : 7) {
