@@ -46,7 +46,7 @@ const THIS_MACHINE: Machine = {
  * only on a machine with no sign of either.
  *
  * @throws {UnavailableError} If it cannot be used, with the cause and a remedy.
- * @throws {RangeError} If a backend's name is unknown, or a library is given for another than `amd`.
+ * @throws {RangeError} If a backend's name is unknown, or a library comes with any but `amd`.
  */
 export function selectBackend(options: SelectOptions = {}): Backend {
   return selectOn(THIS_MACHINE, options);
@@ -95,7 +95,7 @@ function request(machine: Machine, options: SelectOptions): SelectOptions {
 
 type Outcome = Backend | UnavailableError;
 
-/** The first with a device, or the failure that fits this machine, or nothing if it has no GPU stack. */
+/** The first with a device, or the failure that fits, or nothing if there is no GPU stack. */
 function detect(
   machine: Machine,
   tryAmd: () => Outcome,
@@ -112,7 +112,7 @@ function detect(
   return [amd, nvidia].find(({ reason }) => reason !== "no-library");
 }
 
-/** Loads a backend or says why not. A denied permission says nothing about the machine, so throws. */
+/** Loads a backend or says why not. A denial says nothing about the machine, so it is thrown. */
 function attempt(load: () => Backend): Outcome {
   try {
     return namingPermissions(load);

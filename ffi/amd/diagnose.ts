@@ -71,7 +71,7 @@ export function explainNoDevice({ hasDriver, forbidden, masks }: DeviceFacts): U
   return new UnavailableError(
     "no-device",
     "HIP found no device, although /dev/kfd is there and no variable masks the GPUs out.",
-    "Check with rocminfo and dmesg that this ROCm supports the GPU and that this job was given one.",
+    "Check with rocminfo and dmesg that ROCm supports the GPU and that this job was given one.",
   );
 }
 

@@ -16,7 +16,7 @@ export const RUNTIME_NAMES: readonly string[] = [".7", ".6", ".5", ""]
 /** A major and a minor version. */
 type Release = readonly [number, number];
 
-/** The release that fixed each bug. With no evidence of a fix, every version counts as having it. */
+/** The release that fixed each bug. With no known fix, every version counts as having it. */
 const FIXED_IN: Record<KnownBug, Release | undefined> = {
   "memset-node-writes-element-size": [5, 5],
   "pitched-memset-node-overruns": undefined,
