@@ -81,6 +81,8 @@ export const DRIVER_FUNCTIONS = {
   cuGraphAddDependencies_v2: ["u64", "buffer", "buffer", "buffer", "u64"],
   cuGraphRemoveDependencies_v2: ["u64", "buffer", "buffer", "buffer", "u64"],
   cuGraphNodeGetType: ["u64", "buffer"],
+  cuGraphMemcpyNodeGetParams: ["u64", "buffer"],
+  cuGraphChildGraphNodeGetGraph: ["u64", "buffer"],
   cuGraphNodeFindInClone: ["buffer", "u64", "u64"],
 
   cuGraphAddMemsetNode: ["buffer", "u64", "buffer", "u64", "buffer", "u64"],
@@ -117,10 +119,12 @@ export const DRIVER_STRUCTS = {
     size: 200,
     at: {
       srcMemoryType: 32,
+      srcHost: 40,
       srcDevice: 48,
       srcPitch: 72,
       srcHeight: 80,
       dstMemoryType: 120,
+      dstHost: 128,
       dstDevice: 136,
       dstPitch: 160,
       dstHeight: 168,
@@ -134,6 +138,9 @@ export const DRIVER_STRUCTS = {
 
 /** Enum members and macros. */
 export const DRIVER_CONSTANTS = {
+  CU_GRAPH_NODE_TYPE_MEMCPY: 1,
+  CU_GRAPH_NODE_TYPE_GRAPH: 4,
+  CU_MEMORYTYPE_HOST: 1,
   CU_MEMORYTYPE_DEVICE: 2,
   CU_MEMORYTYPE_UNIFIED: 4,
   CU_POINTER_ATTRIBUTE_MEMORY_TYPE: 2,

@@ -4,6 +4,7 @@ import { hipError_t, hipGraphExecUpdateResult } from "../hip/mod.ts";
 import { DRIVER_CONSTANTS, DRIVER_STRUCTS } from "./abi.ts";
 import { currentContext, enter } from "./context.ts";
 import { checkCopy, type Copy, driverCopy, linearCopy, readCopy } from "./copy_params.ts";
+import { changedCopy, forgetRoutes, keepsRoute, recordRoutes } from "./copy_routes.ts";
 import { type Calls, cu, INVALID_VALUE, toHip } from "./driver.ts";
 import { driverKernel, driverMemset, usesExtra } from "./node_params.ts";
 import { readWord, viewOf, writeInt, writeWord } from "./views.ts";
@@ -35,7 +36,7 @@ function addCopy(node: Pointer, graph: bigint, after: Pointer, count: bigint, co
 function updateCopy(exec: bigint, node: bigint, copy?: Copy): number {
   if (!copy) return INVALID_VALUE;
   return toHip(
-    checkCopy(copy) || enter() ||
+    checkCopy(copy) || enter() || (keepsRoute(exec, node, copy) ? 0 : INVALID_VALUE) ||
       cu.cuGraphExecMemcpyNodeSetParams(exec, node, driverCopy(copy), currentContext()),
   );
 }
@@ -121,10 +122,16 @@ export const graphCalls: Calls<`hipGraph${string}`> = {
 
   // As on AMD, the error node and the log are never written.
   hipGraphInstantiate(exec, graph) {
-    return exec ? toHip(enter() || cu.cuGraphInstantiateWithFlags(exec, graph, 0n)) : INVALID_VALUE;
+    if (!exec) return INVALID_VALUE;
+    const status = enter() || cu.cuGraphInstantiateWithFlags(exec, graph, 0n);
+    if (status === 0) recordRoutes(readWord(viewOf(exec), 0), graph);
+    return toHip(status);
   },
   hipGraphLaunch: (exec, stream) => toHip(enter() || cu.cuGraphLaunch(exec, stream)),
-  hipGraphExecDestroy: (exec) => toHip(enter() || cu.cuGraphExecDestroy(exec)),
+  hipGraphExecDestroy(exec) {
+    forgetRoutes(exec);
+    return toHip(enter() || cu.cuGraphExecDestroy(exec));
+  },
   hipGraphNodeSetEnabled(exec, node, enabled) {
     return toHip(enter() || cu.cuGraphNodeSetEnabled(exec, node, enabled));
   },
@@ -150,6 +157,12 @@ export const graphCalls: Calls<`hipGraph${string}`> = {
   },
   hipGraphExecUpdate(exec, graph, errorNode, result) {
     if (exec === 0n || graph === 0n || !errorNode || !result) return INVALID_VALUE;
+    const changed = enter() === 0 ? changedCopy(exec, graph) : undefined;
+    if (changed !== undefined) {
+      writeWord(errorNode, changed);
+      writeInt(result, hipGraphExecUpdateResult.hipGraphExecUpdateErrorParametersChanged);
+      return hipError_t.hipErrorGraphExecUpdateFailure;
+    }
     const { size, at } = DRIVER_STRUCTS.CUgraphExecUpdateResultInfo;
     const info = new DataView(new ArrayBuffer(size));
     const status = enter() || cu.cuGraphExecUpdate_v2(exec, graph, info);

@@ -79,10 +79,18 @@ const QUESTIONS = Int32Array.of(
 const answers = new BigUint64Array(new ArrayBuffer(8 * QUESTIONS.length));
 let answerAddresses: BigUint64Array | undefined;
 
-/** The base of the device allocation around an address; 0 for pageable, pinned or managed memory. */
-export function deviceAllocationOf(address: bigint): bigint {
+/** The kind of memory at an address. What the driver does not know of counts as pageable. */
+export function memoryAt(address: bigint): "device" | "managed" | "pinned" | "pageable" {
   answerAddresses ??= answers.map((_, index) => addressOf(answers) + BigInt(8 * index));
   answers.fill(0n);
   cu.cuPointerGetAttributes(QUESTIONS.length, QUESTIONS, answerAddresses, address);
-  return Number(answers[0]) === CU.CU_MEMORYTYPE_DEVICE && answers[1] === 0n ? answers[2] : 0n;
+  if (answers[1] !== 0n) return "managed";
+  const type = Number(answers[0]);
+  if (type === CU.CU_MEMORYTYPE_DEVICE) return "device";
+  return type === CU.CU_MEMORYTYPE_HOST ? "pinned" : "pageable";
+}
+
+/** The base of the device allocation around an address, or 0 for any other kind of memory. */
+export function deviceAllocationOf(address: bigint): bigint {
+  return memoryAt(address) === "device" ? answers[2] : 0n;
 }

@@ -9,12 +9,17 @@ import {
 } from "../../ffi/hip/mod.ts";
 import { bytesAt } from "../../ffi/pointer.ts";
 import { pack, type StructValues } from "../../ffi/struct.ts";
-import { ANY, gpuTest, made, ok } from "./helpers.ts";
+import { ANY, gpuTest, made, MEMORY_KINDS, ok } from "./helpers.ts";
 
 const { hipErrorInvalidValue } = hipError_t;
 const compiles = { compiles: true };
-const STORE = `extern "C" __global__ void k(char* out, char value, long long delay) {
-  for (long long start = clock64(); clock64() - start < delay;) {}
+const STORE = `__device__ long long now() {
+  long long nanoseconds;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+  return nanoseconds;
+}
+extern "C" __global__ void k(char* out, char value, long long delay) {
+  for (long long start = now(); now() - start < delay;) {}
   out[blockIdx.y * blockDim.z + threadIdx.z] = value;
 }`;
 
@@ -198,7 +203,7 @@ gpuTest("kernels have parameter sizes, are timed, and hold up a free", (f, api) 
         1,
         0,
         f.stream,
-        f.params(out, 1n, 200_000_000n),
+        f.params(out, 1n, 100_000_000n),
         null,
       ),
     );
@@ -211,3 +216,32 @@ gpuTest("kernels have parameter sizes, are timed, and hold up a free", (f, api) 
     assert.ok(ms[0] > 20, `${ms[0]} ms`);
   }
 }, compiles);
+
+gpuTest("an update may move a copy, but not to another kind of memory", (f, api) => {
+  const src = f.memory(Uint8Array.of(1, 2, 3, 4));
+  const copyTo = (dst: bigint) => {
+    const graph = f.graph();
+    return [
+      graph,
+      made((out) => api.hipGraphAddMemcpyNode1D(out, graph, null, 0n, dst, src, 2n, ANY)),
+    ];
+  };
+  for (const first of MEMORY_KINDS) {
+    for (const second of MEMORY_KINDS) {
+      const [graph, node] = copyTo(f.memory(4, first));
+      const [exec, dst] = [f.instantiate(graph), f.memory(4, second)];
+      const outcome = [
+        api.hipGraphExecUpdate(exec, copyTo(dst)[0], new BigUint64Array(1), new Int32Array(1)),
+        api.hipGraphExecMemcpyNodeSetParams1D(exec, node, dst, src, 3n, ANY),
+      ];
+      f.run(exec);
+      assert.deepEqual(
+        [...outcome, f.read(dst, 4).toHex()],
+        first === second
+          ? [0, 0, "010203de"]
+          : [hipError_t.hipErrorGraphExecUpdateFailure, hipErrorInvalidValue, "dededede"],
+        `${first}, then ${second}`,
+      );
+    }
+  }
+});
