@@ -1,0 +1,66 @@
+/** The calls that load code objects and launch their kernels. */
+
+import { hipError_t } from "../../hip/mod.ts";
+import { addressOf, readCString } from "../../pointer.ts";
+import { captureOf } from "../capture.ts";
+import { libraryAt } from "../image.ts";
+import { checkLaunch } from "../launch.ts";
+import type { Machine } from "../machine.ts";
+import { Module } from "../module.ts";
+import { demand, type Handlers, output, refuse } from "../table.ts";
+
+const MAX_GRID_X = 2 ** 31 - 1;
+const MAX_GRID_YZ = 2 ** 21 - 1;
+
+/** Serves the module calls. */
+export function moduleCalls(
+  machine: Machine,
+): Pick<Handlers, `hipModule${string}` & keyof Handlers> {
+  function findModule(handle: bigint): Module {
+    demand(handle, hipError_t.hipErrorInvalidResourceHandle);
+    return machine.modules.find(handle);
+  }
+
+  return {
+    hipModuleLoadData(pointer, image) {
+      const put = output(pointer);
+      demand(image);
+      const library = libraryAt(image) ?? refuse(hipError_t.hipErrorInvalidImage);
+      const module = new Module(library, machine.device);
+      for (const kernel of module.kernels) {
+        module.handles.set(kernel.name, machine.kernels.add(kernel));
+      }
+      put(machine.modules.add(module));
+    },
+    hipModuleUnload(handle) {
+      const module = findModule(handle);
+      machine.finishAll();
+      for (const kernel of module.handles.values()) machine.kernels.delete(kernel);
+      machine.modules.delete(handle);
+      module.unload();
+    },
+    hipModuleGetFunction(pointer, handle, namePointer) {
+      const put = output(pointer);
+      const name = namePointer && readCString(namePointer);
+      demand(name);
+      put(findModule(handle).handles.get(name) ?? refuse(hipError_t.hipErrorNotFound));
+    },
+    hipModuleLaunchKernel(f, x, y, z, blockX, blockY, blockZ, sharedBytes, handle, args, extra) {
+      const stream = machine.stream(handle, hipError_t.hipErrorInvalidValue);
+      const capture = captureOf(stream);
+      if (!capture) {
+        demand(x <= MAX_GRID_X && y <= MAX_GRID_YZ && z <= MAX_GRID_YZ);
+        demand(x * blockX < 2 ** 32, hipError_t.hipErrorInvalidConfiguration);
+      }
+      const launch = checkLaunch(machine, machine.kernels.find(f), stream.device, {
+        grid: [x, y, z],
+        block: [blockX, blockY, blockZ],
+        sharedBytes,
+        parameters: args ? addressOf(args) : 0n,
+        hasExtra: extra !== null,
+      });
+      if (capture) capture.record(stream, launch);
+      else stream.enqueue(() => launch.run(stream.device));
+    },
+  };
+}

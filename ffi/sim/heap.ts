@@ -1,0 +1,102 @@
+/** The allocations of one simulator, and how much of each device they use. */
+
+import { hipError_t } from "../hip/mod.ts";
+import { allocateBlock, type Block } from "./native.ts";
+import type { Settings } from "./options.ts";
+import { demand } from "./table.ts";
+
+/** The geometry that HIP remembers of a pitched allocation, and checks some calls against. */
+export interface Pitched {
+  /** Bytes from one row to the next. */
+  readonly pitch: number;
+  /** Bytes in a row. */
+  readonly width: number;
+  /** Rows in a slice. */
+  readonly height: number;
+  /** Slices. */
+  readonly depth: number;
+}
+
+/** Memory that HIP knows of. */
+export interface Allocation extends Block {
+  /** Where it would live on a real machine. */
+  readonly kind: "device" | "managed" | "pinned";
+  /** The device that was current when it was made. */
+  readonly device: number;
+  /** Its size as it was asked for. */
+  readonly byteLength: number;
+  /** Its geometry, if it is pitched. */
+  readonly pitched?: Pitched;
+  /** False once it has been freed. */
+  isLive: boolean;
+}
+
+/** The most pinned or managed memory in one piece, beyond which no real host would oblige. */
+const MAX_HOST_BYTES = 2 ** 36;
+
+/** Finds allocations by any address inside them. */
+export class Heap {
+  readonly #sorted: Allocation[] = [];
+  readonly #freeBytes: number[];
+
+  /** Starts with every device empty. */
+  constructor({ devices, memoryBytes }: Settings) {
+    this.#freeBytes = new Array(devices).fill(memoryBytes);
+  }
+
+  /** The live allocations, by rising address. */
+  get allocations(): readonly Allocation[] {
+    return this.#sorted;
+  }
+
+  /** What is left of a device's memory. */
+  freeBytes(device: number): number {
+    return this.#freeBytes[device];
+  }
+
+  /** Allocates, or ends the call with `hipErrorOutOfMemory`. */
+  allocate(
+    kind: Allocation["kind"],
+    device: number,
+    byteLength: number,
+    pitched?: Pitched,
+  ): number {
+    const limit = kind === "device" ? this.#freeBytes[device] : MAX_HOST_BYTES;
+    const block = byteLength <= limit ? allocateBlock(byteLength) : undefined;
+    demand(block, hipError_t.hipErrorOutOfMemory);
+    if (kind === "device") this.#freeBytes[device] -= byteLength;
+    const { address, release } = block;
+    const allocation = { address, release, kind, device, byteLength, pitched, isLive: true };
+    this.#sorted.splice(this.#indexAfter(address), 0, allocation);
+    return address;
+  }
+
+  /** Gives an allocation back. */
+  free(allocation: Allocation): void {
+    this.#sorted.splice(this.#indexAfter(allocation.address) - 1, 1);
+    if (allocation.kind === "device") this.#freeBytes[allocation.device] += allocation.byteLength;
+    allocation.isLive = false;
+    allocation.release();
+  }
+
+  /** The allocation that holds an address. Pageable host memory is in none. */
+  find(address: number): Allocation | undefined {
+    const index = this.#indexAfter(address) - 1;
+    return index >= 0 && address < endOf(this.#sorted[index]) ? this.#sorted[index] : undefined;
+  }
+
+  #indexAfter(address: number): number {
+    let [low, high] = [0, this.#sorted.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (this.#sorted[middle].address <= address) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+}
+
+/** The address just past an allocation. */
+export function endOf({ address, byteLength }: Allocation): number {
+  return address + byteLength;
+}

@@ -1,0 +1,113 @@
+/** Kernel launches: checking them as HIP does, and running them. */
+
+import { hipError_t, hipKernelNodeParams } from "../hip/mod.ts";
+import { unpack } from "../struct.ts";
+import { MAX_SHARED_BYTES, MAX_THREADS } from "./cpp/runtime.ts";
+import { flipMask, storeFaults } from "./faults.ts";
+import { endOf } from "./heap.ts";
+import type { Machine } from "./machine.ts";
+import type { Kernel } from "./module.ts";
+import { pointersAt } from "./native.ts";
+import type { Work } from "./operation.ts";
+import { demand, type Pointer, target } from "./table.ts";
+
+/** A launch's arguments, as HIP takes them. */
+export interface LaunchRequest {
+  /** Workgroups in x, y and z. */
+  readonly grid: readonly number[];
+  /** Threads of a workgroup in x, y and z. */
+  readonly block: readonly number[];
+  /** Dynamic shared memory. */
+  readonly sharedBytes: number;
+  /** The address of an array of pointers to the kernel's arguments. */
+  readonly parameters: bigint;
+  /** Whether the arguments came through `extra`, which the simulator does not read. */
+  readonly hasExtra: boolean;
+}
+
+/** A launch that can run, with its own copy of the arguments. */
+export interface Launch extends Work {
+  /** Tells operations apart. */
+  readonly type: "kernel";
+}
+
+const ANY = 2 ** 32 - 1;
+const NOTHING = new Uint8Array(8);
+
+/** Checks a launch for a device, and copies its arguments. */
+export function checkLaunch(
+  machine: Machine,
+  kernel: Kernel,
+  device: number,
+  { grid, block, sharedBytes, parameters, hasExtra }: LaunchRequest,
+): Launch {
+  const threads = block[0] * block[1] * block[2];
+  demand(!(parameters && hasExtra));
+  demand(!hasExtra, hipError_t.hipErrorNotSupported);
+  demand(threads && grid.every(Boolean), hipError_t.hipErrorInvalidConfiguration);
+  demand(sharedBytes <= MAX_SHARED_BYTES && threads <= MAX_THREADS);
+  demand(parameters || kernel.parameterSizes.length === 0);
+  demand(kernel.module.device === device, hipError_t.hipErrorInvalidDevice);
+  demand(threads <= kernel.maxThreads, hipError_t.hipErrorLaunchFailure);
+  demand(
+    grid.every((count, axis) => count * block[axis] < 2 ** 32),
+    hipError_t.hipErrorInvalidConfiguration,
+  );
+  const packed = packArguments(kernel.parameterSizes, parameters);
+  const run = (): void => launch(machine, kernel, [...grid, ...block], packed);
+  return { type: "kernel", uses: [kernel.module], run };
+}
+
+/** Reads and checks a `hipKernelNodeParams`. */
+export function readLaunchNode(machine: Machine, parameters: Pointer): Launch {
+  const p = unpack(hipKernelNodeParams, target(parameters, hipKernelNodeParams.size));
+  demand(p.func);
+  const kernel = machine.kernels.find(p.func, hipError_t.hipErrorInvalidDeviceFunction);
+  return checkLaunch(machine, kernel, machine.device, {
+    grid: [p["gridDim.x"], p["gridDim.y"], p["gridDim.z"]],
+    block: [p["blockDim.x"], p["blockDim.y"], p["blockDim.z"]],
+    sharedBytes: p.sharedMemBytes,
+    parameters: p.kernelParams,
+    hasExtra: p.extra !== 0n,
+  });
+}
+
+/** The arguments end to end, with no padding. */
+function packArguments(sizes: readonly number[], parameters: bigint): Uint8Array<ArrayBuffer> {
+  const packed = new Uint8Array(sizes.reduce((sum, size) => sum + size, 0));
+  let at = 0;
+  for (const [i, address] of pointersAt(parameters, sizes.length).entries()) {
+    const pointer = Deno.UnsafePointer.create(address);
+    demand(pointer);
+    Deno.UnsafePointerView.copyInto(pointer, packed.subarray(at, at += sizes[i]));
+  }
+  return packed;
+}
+
+function launch(
+  machine: Machine,
+  { module, row }: Kernel,
+  dimensions: readonly number[],
+  packed: Uint8Array<ArrayBuffer>,
+): void {
+  if (machine.staleFault === "waiting") machine.staleFault = "armed";
+  const { faults: planted, xcds } = machine.settings;
+  const faults = storeFaults(planted, "user", module.device);
+  if (faults.length === 0) {
+    return module.launch.call(
+      row,
+      Uint32Array.of(...dimensions, xcds, 0, 0),
+      packed,
+      NOTHING,
+      NOTHING,
+    );
+  }
+  const { allocations } = machine.heap;
+  module.launch.call(
+    row,
+    Uint32Array.of(...dimensions, xcds, faults.length, allocations.length),
+    packed,
+    Uint32Array.from(faults.flatMap((f) => [f.xcd ?? ANY, f.width ?? ANY, f.every, flipMask(f)])),
+    BigUint64Array.from(allocations.flatMap((a) => [BigInt(a.address), BigInt(endOf(a))])),
+  );
+}
