@@ -1,0 +1,167 @@
+/** Views of memory. They own nothing, and cannot outlive or outrun their allocation. */
+
+import type { StreamOption } from "../stream.ts";
+import { requireInteger } from "../validate.ts";
+import type { MemoryKind } from "./allocation.ts";
+import { copy } from "./copy.ts";
+import { fill } from "./fill.ts";
+import { memset, type MemsetOptions } from "./memset.ts";
+import type { Pattern } from "./pattern.ts";
+import { extentOf, linear, sizeOf, Span } from "./span.ts";
+
+/** A rectangle or box within a region. By default it reaches to the region's far corner. */
+export interface RegionOptions {
+  /** Bytes from the start of a row. */
+  xBytes?: number;
+  /** Rows from the top. */
+  y?: number;
+  /** Slices from the front. */
+  z?: number;
+  /** Bytes in each row. */
+  widthBytes?: number;
+  /** Rows in each slice. */
+  height?: number;
+  /** Slices. */
+  depth?: number;
+}
+
+/** How to read linear memory as rows. */
+export interface PitchOptions {
+  /** From one row to the next. */
+  pitchBytes: number;
+  /** Bytes in each row. By default the pitch. */
+  widthBytes?: number;
+  /** Rows in each slice. */
+  height: number;
+  /** Slices. Given this, the view is three-dimensional. */
+  depth?: number;
+}
+
+/** What buffers and regions have in common. */
+export abstract class Memory {
+  /** @ignore */
+  readonly span: Span;
+
+  /** @ignore */
+  constructor(span: Span) {
+    this.span = span;
+  }
+
+  /** The address of the first byte, for calls through `gpu.raw`. */
+  get address(): bigint {
+    return this.span.address;
+  }
+
+  /** The bytes that it covers, without any padding. */
+  get byteLength(): number {
+    return sizeOf(this.span);
+  }
+
+  /** From the start of the allocation to the first byte. */
+  get byteOffset(): number {
+    return this.span.offset;
+  }
+
+  /** Where the memory lives. */
+  get kind(): MemoryKind {
+    return this.span.allocation.kind;
+  }
+
+  /**
+   * Sets every element with the runtime's own memset. Without a stream it is ordered on the null
+   * stream, and as in HIP it may return before the device has finished.
+   */
+  memset(value: number, options?: MemsetOptions & StreamOption): void {
+    memset(this.span, value, options?.elementSize ?? 1, options?.stream);
+  }
+
+  /** Writes a pattern with the toolkit's kernel, queued on the stream or else the null stream. */
+  fill(pattern: Pattern, options?: StreamOption): void {
+    fill(this.span, pattern, options?.stream);
+  }
+
+  /** Downloads the bytes, with rows packed, into a new array. */
+  read(options?: { into?: undefined }): Uint8Array<ArrayBuffer>;
+  /** Downloads the bytes, with rows packed, into the start of an array, and returns that array. */
+  read<T extends ArrayBufferView>(options: { into: T } & StreamOption): T;
+  read(options?: { into?: ArrayBufferView } & StreamOption): ArrayBufferView {
+    const into = options?.into ?? new Uint8Array(this.byteLength);
+    copy(this.span.allocation.device, this, into, options?.stream);
+    return into;
+  }
+
+  /** Uploads an array: to the start of a buffer, or as all the packed rows of a region. */
+  write(data: ArrayBufferView, options?: StreamOption): void {
+    copy(this.span.allocation.device, data, this, options?.stream);
+  }
+}
+
+/** A run of bytes in a buffer. */
+export class BufferView extends Memory {
+  /** The bytes from `begin` up to `end`. Unlike a typed array's, offsets out of range throw. */
+  subarray(begin = 0, end: number = this.span.width): BufferView {
+    const { allocation, offset, width } = this.span;
+    requireInteger("begin", begin, 0, width);
+    requireInteger("end", end, begin, width);
+    return new BufferView(new Span(allocation, 1, linear(offset + begin, end - begin)));
+  }
+
+  /** These bytes as rows, so that the 2D or 3D calls apply to them. */
+  pitched({ pitchBytes: pitch, widthBytes = pitch, height, depth }: PitchOptions): Region {
+    const layout = {
+      offset: this.span.offset,
+      pitch: requireInteger("pitchBytes", pitch, 1),
+      width: requireInteger("widthBytes", widthBytes, 0, pitch),
+      height: requireInteger("height", height, 1),
+      depth: requireInteger("depth", depth ?? 1, 1),
+      slicePitch: pitch * height,
+    };
+    const needed = extentOf({ ...layout, width: Math.max(widthBytes, 1) });
+    if (needed > this.span.width) {
+      throw new RangeError(`These rows need ${needed} bytes, and the view has ${this.span.width}`);
+    }
+    return new Region(new Span(this.span.allocation, depth === undefined ? 2 : 3, layout));
+  }
+}
+
+/** A rectangle, or a box, of bytes. */
+export class Region extends Memory {
+  /** Bytes in each row. */
+  get widthBytes(): number {
+    return this.span.width;
+  }
+
+  /** Rows in each slice. */
+  get height(): number {
+    return this.span.height;
+  }
+
+  /** Slices: 1 in two dimensions. */
+  get depth(): number {
+    return this.span.depth;
+  }
+
+  /** From one row to the next. */
+  get pitchBytes(): number {
+    return this.span.pitch;
+  }
+
+  /** A part of this region. It may be empty. */
+  region(options: RegionOptions = {}): Region {
+    const { allocation, dimensions, offset, width, height, depth, pitch, slicePitch } = this.span;
+    const x = requireInteger("xBytes", options.xBytes ?? 0, 0, width);
+    const y = requireInteger("y", options.y ?? 0, 0, height);
+    const z = requireInteger("z", options.z ?? 0, 0, depth);
+    const layout = {
+      offset: offset + z * slicePitch + y * pitch + x,
+      width: requireInteger("widthBytes", options.widthBytes ?? width - x, 0, width - x),
+      height: requireInteger("height", options.height ?? height - y, 0, height - y),
+      depth: requireInteger("depth", options.depth ?? depth - z, 0, depth - z),
+      pitch,
+      slicePitch,
+    };
+    // An empty region at a far edge would otherwise point outside the allocation.
+    if (layout.offset >= allocation.byteLength) layout.offset = offset;
+    return new Region(new Span(allocation, dimensions, layout));
+  }
+}
