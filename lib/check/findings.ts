@@ -98,7 +98,7 @@ export interface Diagnosis {
   summary: string;
 }
 
-/** The outcome of one check. It passed if there is no `diagnosis`. */
+/** The outcome of one check. It passed if it has no `diagnosis` and no mismatches. */
 export interface Findings {
   /** The bytes that were compared with the expected value. */
   bytesChecked: number;
@@ -110,8 +110,10 @@ export interface Findings {
   xcds?: XcdCount[];
   /** Bytes whose tracking record is damaged or missing, and how many of them are wrong. */
   unknownWriter?: { bytes: number; mismatches: number };
-  /** Present if any byte is wrong. */
+  /** Tracking was by workgroup, since two words for each byte did not fit in device memory. */
+  trackedPerWorkgroup?: true;
+  /** Present if a download had any wrong byte. */
   evidence?: Evidence;
-  /** Present if the check failed. */
+  /** Present if the check failed, unless it only counted on the device. */
   diagnosis?: Diagnosis;
 }

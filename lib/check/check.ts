@@ -1,0 +1,135 @@
+/** Checks of memory that has not been poisoned, and of what calls return. */
+
+import { hipError_t } from "../../ffi/hip/mod.ts";
+import { addressOf, bytesOf } from "../../ffi/pointer.ts";
+import { enumName } from "../errors.ts";
+import { baseOf } from "../memory/fill.ts";
+import { contentOf, type Pattern } from "../memory/pattern.ts";
+import { extentOf, layoutOf, linear, spanOf } from "../memory/span.ts";
+import type { BufferView, Memory } from "../memory/views.ts";
+import { describe, notA, requireInteger } from "../validate.ts";
+import { examine, findingsOf } from "./diagnose.ts";
+import type { Findings } from "./findings.ts";
+import { countOnDevice } from "./on_device.ts";
+import type { Expectation } from "./scan.ts";
+import { found, hostOnly, type Range, step } from "./steps.ts";
+
+/** A pattern, or an array with every expected byte, rows packed. */
+export type Expected = Pattern;
+
+/** A check failed. */
+export class CheckError extends Error {
+  /** The class's name. */
+  override readonly name = "CheckError";
+  /** What was found, if it was a check of memory. */
+  readonly findings: Findings | undefined;
+
+  /** Describes a failed check. */
+  constructor(message: string, findings?: Findings) {
+    super(message);
+    this.findings = findings;
+  }
+}
+
+/** Returns findings that passed, and throws those that did not. */
+export function passed(findings: Findings): Findings {
+  if (findings.diagnosis) throw new CheckError(findings.diagnosis.summary, findings);
+  return findings;
+}
+
+/** Where a buffer or a host array is. */
+export function rangeOf(whole: BufferView | Uint8Array): Range {
+  const { byteLength } = whole;
+  if (whole instanceof Uint8Array) return { base: addressOf(whole), offset: 0, byteLength };
+  return { base: whole.span.allocation.handle, offset: whole.byteOffset, byteLength };
+}
+
+/** Runs a check as one step. */
+export function expectStep<T>(expectation: Expectation, run: () => T): T {
+  const { whole, layout, content, poison } = expectation;
+  return step({ kind: "expect", range: rangeOf(whole), layout, content, poison }, run);
+}
+
+function expectationOf(target: Memory | ArrayBufferView, expected: Expected): Expectation {
+  const span = ArrayBuffer.isView(target) ? undefined : spanOf("target", target);
+  if (target.byteLength === 0) {
+    throw new RangeError("The target is empty: there is nothing to check");
+  }
+  const content = contentOf(expected, target.byteLength);
+  if (!span) {
+    return {
+      whole: bytesOf(target as ArrayBufferView),
+      layout: linear(0, target.byteLength),
+      content,
+    };
+  }
+  const whole = baseOf(span).subarray(span.offset, span.offset + extentOf(span));
+  const pitch = span.dimensions > 1 ? span.pitch : undefined;
+  return { whole, layout: layoutOf(span), content, pitch };
+}
+
+/**
+ * Downloads a buffer or region, compares every byte, and diagnoses any that are wrong. It takes a
+ * host array too. It waits as `hipMemcpy` does, and needs a few MiB of host memory at any size.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { check, open } from "../../mod.ts";
+ *
+ * using gpu = open();
+ * using buffer = gpu.malloc(1000);
+ * buffer.memset(0x42);
+ * buffer.subarray(10, 12).memset(0x43);
+ * const { mismatches, diagnosis } = check(buffer, 0x42);
+ * assert.deepEqual([mismatches.total, diagnosis?.kind, diagnosis?.bit], [2, "corrupted", 0]);
+ * ```
+ */
+export function check(target: Memory | ArrayBufferView, expected: Expected): Findings {
+  const expectation = expectationOf(target, expected);
+  return found(expectStep(expectation, () => examine(expectation)));
+}
+
+/** Like `check`, but throws `CheckError` if any byte is wrong. */
+export function expect(target: Memory | ArrayBufferView, expected: Expected): Findings {
+  return passed(check(target, expected));
+}
+
+/**
+ * Counts wrong bytes in a kernel, at the speed of device memory. It gives no evidence and no
+ * diagnosis, and can see data that a copy would miss. Wrong bytes that equal `poison` count as
+ * `stillPoison`.
+ */
+export function checkOnDevice(
+  target: Memory,
+  expected: Expected,
+  { poison }: { poison?: number } = {},
+): Findings {
+  spanOf("target", target);
+  if (poison !== undefined) requireInteger("poison", poison, 0, 0xff);
+  const expectation = expectationOf(target, expected) as Expectation & { whole: BufferView };
+  return found(expectStep(expectation, () => {
+    if (hostOnly()) return examine(expectation);
+    return findingsOf(expectation, {
+      mismatches: countOnDevice({ ...expectation, poison }, false),
+    });
+  }));
+}
+
+/** Throws `CheckError` unless a call through `gpu.raw`, just made, returned this status. */
+export function expectStatus(status: number, expected: keyof typeof hipError_t): void {
+  if (!Object.hasOwn(hipError_t, expected)) throw notA("expected", "a hipError_t name", expected);
+  step({ kind: "status", status, expected: hipError_t[expected] }, () => {
+    if (status === hipError_t[expected]) return;
+    const actual = `${enumName(hipError_t, status)} (${status})`;
+    throw new CheckError(`The call returned ${actual}, not ${expected} (${hipError_t[expected]}).`);
+  });
+}
+
+/** Throws `CheckError` unless two plain values are the same. `what` names them in the message. */
+export function expectEqual<T>(actual: T, expected: T, what: string): void {
+  step({ kind: "equal", what, actual, expected }, () => {
+    if (Object.is(actual, expected)) return;
+    throw new CheckError(`${what} is ${describe(actual)}, not ${describe(expected)}.`);
+  });
+}

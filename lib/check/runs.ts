@@ -1,0 +1,131 @@
+/** What the runs of wrong bytes have in common, in memory that does not grow with their number. */
+
+import type { Evidence, MemoryMap, Regularity } from "./findings.ts";
+
+/** Where a run lies relative to the rows that were to be written. */
+export const HEAD = 1, TAIL = 2, PADDING = 4, ELSEWHERE = 8;
+/** Whether a run begins or ends where a row does, which excuses a partial line. */
+export const STARTS_ROW = 16, ENDS_ROW = 32;
+
+const LINE = 128;
+const KEPT_RANGES = 32;
+const WINDOW = 64;
+const ONLY: Record<number, Regularity["only"]> = {
+  [HEAD]: "heads",
+  [TAIL]: "tails",
+  [HEAD | TAIL]: "heads-and-tails",
+  [PADDING]: "padding",
+};
+
+function emptyMap(byteLength: number, pitch: number | undefined): MemoryMap {
+  const across = pitch ?? byteLength;
+  const down = Math.ceil(byteLength / across);
+  const cellBytes = Math.ceil(across / (pitch ? 64 : 256));
+  const cellRows = Math.ceil(down / 64);
+  const [columns, rows] = [Math.ceil(across / cellBytes), Math.ceil(down / cellRows)];
+  const counts = new Array<number>(columns * rows).fill(0);
+  return { columns, rows, cellBytes, cellRows, ...pitch && { pitchBytes: pitch }, counts };
+}
+
+/** Takes runs in order of address, and merges those that touch. */
+export class Runs {
+  readonly #lineOffset: number;
+  readonly #byteLength: number;
+  readonly #map: MemoryMap;
+  readonly #ranges: Evidence["ranges"] = [];
+  #count = 0;
+  #start = 0;
+  #end = -1;
+  #edges = 0;
+  #places = 0;
+  #wholeLines = true;
+  #longest = 0;
+  #cell = 0;
+  #cellEnd = 0;
+  // The last WINDOW runs, and the repetition that they show: `#span` runs every `#period` bytes.
+  readonly #starts = new Float64Array(WINDOW);
+  readonly #ends = new Float64Array(WINDOW);
+  #span = 0;
+  #period = 0;
+
+  /** `lineOffset` is how far the buffer begins from a cache line. */
+  constructor(byteLength: number, lineOffset: number, pitch: number | undefined) {
+    this.#byteLength = byteLength;
+    this.#lineOffset = lineOffset;
+    this.#map = emptyMap(byteLength, pitch);
+  }
+
+  add(start: number, end: number, flags: number): void {
+    if (start !== this.#end) {
+      this.#close(false);
+      this.#start = start;
+      this.#edges = flags & STARTS_ROW;
+    }
+    this.#end = end;
+    this.#edges = this.#edges & STARTS_ROW | flags & ENDS_ROW;
+    this.#places |= flags & (STARTS_ROW - 1);
+    while (start < end) {
+      if (start >= this.#cellEnd) this.#findCell(start);
+      const stop = Math.min(end, this.#cellEnd);
+      this.#map.counts[this.#cell] += stop - start;
+      start = stop;
+    }
+  }
+
+  finish(): Pick<Evidence, "rangeCount" | "ranges" | "regularity" | "map"> {
+    this.#close(true);
+    const only = ONLY[this.#places];
+    const regularity: Regularity = {
+      ...this.#wholeLines && this.#longest >= LINE && { wholeLines: true as const },
+      ...this.#span > 0 && { periodBytes: this.#period },
+      ...only && { only },
+    };
+    return { rangeCount: this.#count, ranges: this.#ranges, regularity, map: this.#map };
+  }
+
+  #findCell(offset: number): void {
+    const { columns, cellBytes, cellRows, pitchBytes = this.#byteLength } = this.#map;
+    const row = Math.floor(offset / pitchBytes);
+    const column = Math.floor((offset - row * pitchBytes) / cellBytes);
+    this.#cell = Math.floor(row / cellRows) * columns + column;
+    this.#cellEnd = row * pitchBytes + Math.min((column + 1) * cellBytes, pitchBytes);
+  }
+
+  #close(last: boolean): void {
+    const start = this.#start, end = this.#end;
+    if (end < 0) return;
+    const index = this.#count++;
+    if (index < KEPT_RANGES) this.#ranges.push({ start, end });
+    if (this.#wholeLines) {
+      this.#longest = Math.max(this.#longest, end - start);
+      this.#wholeLines =
+        ((start + this.#lineOffset) % LINE === 0 || !!(this.#edges & STARTS_ROW)) &&
+        ((end + this.#lineOffset) % LINE === 0 || !!(this.#edges & ENDS_ROW));
+    }
+    this.#starts[index & WINDOW - 1] = start;
+    this.#ends[index & WINDOW - 1] = end;
+    if (index >= WINDOW) {
+      if (this.#span > 0 && !this.#repeats(index, last)) this.#span = 0;
+    } else if (last || index === WINDOW - 1) {
+      this.#findPeriod(last);
+    }
+  }
+
+  /** The first run may be cut short at its start, and the last at its end. */
+  #repeats(index: number, last: boolean): boolean {
+    const now = index & WINDOW - 1, then = index - this.#span & WINDOW - 1;
+    return (index === this.#span || this.#starts[now] - this.#starts[then] === this.#period) &&
+      (last || this.#ends[now] - this.#ends[then] === this.#period);
+  }
+
+  #findPeriod(complete: boolean): void {
+    const count = this.#count;
+    for (this.#span = 1; 3 * this.#span <= count; this.#span++) {
+      this.#period = this.#ends[this.#span] - this.#ends[0];
+      let index = this.#span;
+      while (index < count && this.#repeats(index, complete && index === count - 1)) index++;
+      if (index === count) return;
+    }
+    this.#span = 0;
+  }
+}

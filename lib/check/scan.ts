@@ -1,0 +1,248 @@
+/** Comparing memory with what it should hold, on the host. */
+
+import { Buffer } from "node:buffer";
+import { addressWords, type Content } from "../memory/pattern.ts";
+import { extentOf, isContiguous, type Layout, linear, rowOffset, sizeOf } from "../memory/span.ts";
+import type { BufferView } from "../memory/views.ts";
+import type { Evidence, Mismatches, WrongByte } from "./findings.ts";
+import { ELSEWHERE, ENDS_ROW, HEAD, PADDING, Runs, STARTS_ROW, TAIL } from "./runs.ts";
+import { download } from "./transfer.ts";
+
+/** What should be in memory. */
+export interface Expectation {
+  /** All that is read. */
+  readonly whole: BufferView | Uint8Array;
+  /** The part of it that holds `content`, by offsets in the allocation. */
+  readonly layout: Layout;
+  readonly content: Content;
+  /** What the rest holds. Without it, the rest is not looked at. */
+  readonly poison?: number;
+  /** The pitch to draw the map with, if the memory is in rows. */
+  readonly pitch?: number;
+}
+
+/** One bit for each byte. Its pages cost nothing until they are touched. */
+export class Bitmap {
+  readonly bits: Uint8Array;
+
+  constructor(length: number) {
+    this.bits = new Uint8Array(Math.ceil(length / 8));
+  }
+
+  has(index: number): boolean {
+    return (this.bits[Math.floor(index / 8)] >> (index & 7) & 1) === 1;
+  }
+
+  set(start: number, end: number): void {
+    for (let i = start; i < end; i++) this.bits[Math.floor(i / 8)] |= 1 << (i & 7);
+  }
+}
+
+/** The outcome of one read. */
+export interface Reading {
+  readonly mismatches: Mismatches;
+  readonly evidence?: Evidence;
+  /** Equal for two reads that saw the same. */
+  readonly fingerprint: number;
+  /** The wrong bytes, by their index in the layout, if that was asked for. */
+  readonly wrong?: Bitmap;
+}
+
+const BLOCK = 64 * 1024;
+const EDGE = 16;
+const KEPT_BYTES = 20;
+/** Below this, a loop beats the cost of calling the native comparison. */
+const SHORT = 96;
+
+/** Serves the expected bytes a block at a time. */
+class Reference {
+  readonly bytes: Uint8Array;
+  readonly #period: number = 0;
+  readonly #seed: number = 0;
+  readonly #words: Int32Array | undefined;
+
+  constructor(content: Content, byteLength: number) {
+    const size = Math.min(BLOCK, byteLength);
+    if (!(content instanceof Uint8Array)) {
+      this.#seed = content.seed;
+      this.#words = new Int32Array((size >> 2) + 2);
+      this.bytes = new Uint8Array(this.#words.buffer);
+    } else if (content.length >= byteLength) {
+      this.bytes = content;
+    } else {
+      this.#period = content.length;
+      this.bytes = Buffer.allocUnsafe(size + content.length).fill(content);
+    }
+  }
+
+  /** Where in `bytes` the next `length` expected bytes are. */
+  locate(index: number, allocationOffset: number, length: number): number {
+    if (!this.#words) return this.#period ? index % this.#period : index;
+    const skip = allocationOffset % 4;
+    addressWords(this.#words, skip + length + 3 >> 2, (allocationOffset - skip) / 4, this.#seed);
+    return skip;
+  }
+}
+
+class Scanner {
+  readonly #rows: Layout;
+  readonly #base: number;
+  readonly #byteLength: number;
+  readonly #poison: number;
+  readonly #pitch: number | undefined;
+  readonly #content: Reference;
+  readonly #guard: Reference | undefined;
+  readonly #keepBitmap: boolean;
+  /** Corrupted bytes, by their difference from the expected value. */
+  readonly #differences = new Float64Array(256);
+  readonly #first: WrongByte[] = [];
+  #runs: Runs | undefined;
+  #wrong: Bitmap | undefined;
+  #stillPoison = 0;
+  #outOfBounds = 0;
+  #fingerprint = 0;
+  // The row that the scan is in, or is coming to. Past the last row, both ends are infinite.
+  #row = -1;
+  #rowStart = 0;
+  #rowEnd = 0;
+
+  constructor({ whole, layout, content, poison, pitch }: Expectation, keepBitmap: boolean) {
+    this.#base = whole instanceof Uint8Array ? 0 : whole.byteOffset;
+    this.#byteLength = whole.byteLength;
+    const offset = layout.offset - this.#base;
+    this.#rows = isContiguous(layout) ? linear(offset, sizeOf(layout)) : { ...layout, offset };
+    this.#poison = poison ?? -1;
+    this.#pitch = pitch;
+    this.#keepBitmap = keepBitmap;
+    this.#content = new Reference(content, sizeOf(layout));
+    if (poison !== undefined) this.#guard = new Reference(Uint8Array.of(poison), whole.byteLength);
+    this.#nextRow();
+  }
+
+  #nextRow(): void {
+    const { width, height, depth } = this.#rows;
+    const more = ++this.#row < height * depth && width > 0;
+    this.#rowStart = more ? rowOffset(this.#rows, this.#row) : Infinity;
+    this.#rowEnd = this.#rowStart + width;
+  }
+
+  /** Takes the pieces in order. */
+  take(piece: Uint8Array, pieceOffset: number): void {
+    const pieceEnd = pieceOffset + piece.length;
+    for (let at = pieceOffset; at < pieceEnd;) {
+      const inside = at >= this.#rowStart;
+      const length = Math.min(inside ? this.#rowEnd : this.#rowStart, pieceEnd, at + BLOCK) - at;
+      const reference = inside ? this.#content : this.#guard;
+      if (reference) {
+        const index = inside ? this.#row * this.#rows.width + at - this.#rowStart : 0;
+        const from = reference.locate(index, this.#base + at, length);
+        const start = at - pieceOffset;
+        const same = length >= SHORT && Buffer.compare(
+              piece.subarray(start, start + length),
+              reference.bytes.subarray(from, from + length),
+            ) === 0;
+        if (!same) this.#search(piece, start, reference.bytes, from, length, at, inside);
+      }
+      at += length;
+      if (at === this.#rowEnd) this.#nextRow();
+    }
+  }
+
+  #search(
+    actual: Uint8Array,
+    a: number,
+    expected: Uint8Array,
+    e: number,
+    length: number,
+    offset: number,
+    inside: boolean,
+  ): void {
+    for (let i = 0; i < length; i++) {
+      if (actual[a + i] === expected[e + i]) continue;
+      const start = i;
+      do this.#count(offset + i, actual[a + i], expected[e + i], inside); while (
+        ++i < length && actual[a + i] !== expected[e + i]
+      );
+      this.#addRun(offset + start, offset + i, inside);
+    }
+  }
+
+  #count(offset: number, actual: number, expected: number, inside: boolean): void {
+    const poisoned = actual === this.#poison;
+    if (!inside) this.#outOfBounds++;
+    else if (poisoned) this.#stillPoison++;
+    else this.#differences[actual ^ expected]++;
+    this.#fingerprint = Math.imul(this.#fingerprint ^ offset, 0x01000193) + actual | 0;
+    if (this.#first.length === KEPT_BYTES) return;
+    const kind = !inside ? "outOfBounds" : poisoned ? "stillPoison" : "corrupted";
+    this.#first.push({ offset, expected, actual, kind });
+  }
+
+  #addRun(start: number, end: number, inside: boolean): void {
+    this.#runs ??= new Runs(this.#byteLength, this.#base, this.#pitch);
+    this.#runs.add(
+      start,
+      end,
+      inside ? this.#placeInRow(start, end) : this.#placeOutside(start, end),
+    );
+    if (!inside || !this.#keepBitmap) return;
+    const shift = this.#row * this.#rows.width - this.#rowStart;
+    (this.#wrong ??= new Bitmap(sizeOf(this.#rows))).set(start + shift, end + shift);
+  }
+
+  #placeInRow(start: number, end: number): number {
+    const edges = (start === this.#rowStart ? STARTS_ROW : 0) |
+      (end === this.#rowEnd ? ENDS_ROW : 0);
+    if (this.#rows.width <= 2 * EDGE) return edges | ELSEWHERE;
+    if (end <= this.#rowStart + EDGE) return edges | HEAD;
+    return edges | (start >= this.#rowEnd - EDGE ? TAIL : ELSEWHERE);
+  }
+
+  #placeOutside(start: number, end: number): number {
+    const { offset, width, pitch } = this.#rows;
+    const last = offset + extentOf(this.#rows);
+    if (start >= offset && end <= last + pitch - width) return PADDING;
+    if (end <= offset) return start >= offset - EDGE ? HEAD : ELSEWHERE;
+    return end <= last + EDGE ? TAIL : ELSEWHERE;
+  }
+
+  finish(): Reading {
+    const [stillPoison, outOfBounds] = [this.#stillPoison, this.#outOfBounds];
+    const fingerprint = this.#fingerprint;
+    if (!this.#runs) return { mismatches: mismatchesOf(0, 0, 0), fingerprint };
+    const withBits = (mask: number): number =>
+      this.#differences.reduce((sum, count, bits) => bits & mask ? sum + count : sum, 0);
+    const evidence: Evidence = {
+      byteLength: this.#byteLength,
+      ...this.#poison >= 0 && { poison: this.#poison },
+      first: this.#first,
+      flippedBits: Array.from({ length: 8 }, (_, bit) => withBits(1 << bit)),
+      ...this.#runs.finish(),
+    };
+    const mismatches = mismatchesOf(stillPoison, withBits(0xff), outOfBounds);
+    return { mismatches, evidence, fingerprint, wrong: this.#wrong };
+  }
+}
+
+/** The three counts, with their total. */
+export function mismatchesOf(
+  stillPoison: number,
+  corrupted: number,
+  outOfBounds: number,
+): Mismatches {
+  return { total: stillPoison + corrupted + outOfBounds, stillPoison, corrupted, outOfBounds };
+}
+
+/** Reads the memory by a plain download, and compares every byte. */
+export function scan(expectation: Expectation, keepBitmap = false): Reading {
+  const { whole, content, poison } = expectation;
+  const scanner = new Scanner(expectation, keepBitmap);
+  if (whole instanceof Uint8Array) {
+    scanner.take(whole, 0);
+  } else {
+    const value = content instanceof Uint8Array ? content[0] : undefined;
+    const filler = [0xb5, 0xb6, 0xb7].find((byte) => byte !== poison && byte !== value)!;
+    download(whole, filler, (piece, offset) => scanner.take(piece, offset));
+  }
+  return scanner.finish();
+}
