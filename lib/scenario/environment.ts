@@ -1,0 +1,40 @@
+/** The facts about a run that a bug report needs. */
+
+import type { Backend } from "../../ffi/backend.ts";
+import type { Gpu } from "../gpu.ts";
+import type { DeviceReport, Environment } from "./report.ts";
+
+const RUNTIME_VARIABLE =
+  /^(HIP|HIPRTC|HSA|ROCR|ROCM|ROC|AMD|GPU|DEBUG_(CLR|HIP)|DENO_HIP)_|^CUDA_VIS/;
+const SECRET = /TOKEN|SECRET|PASS|KEY|CREDENTIAL/;
+
+/** The masks and runtime settings that are set. Reports are shared, so no secret is included. */
+export function runtimeVariables(): Record<string, string> {
+  const set = Object.entries(Deno.env.toObject());
+  return Object.fromEntries(
+    set.filter(([name]) => RUNTIME_VARIABLE.test(name) && !SECRET.test(name)).sort(),
+  );
+}
+
+/** What is known before any runtime is loaded. */
+export function hostEnvironment(): Environment {
+  return {
+    host: Deno.env.get("SLURMD_NODENAME") || Deno.hostname(),
+    devices: [],
+    variables: runtimeVariables(),
+    deno: Deno.version.deno,
+    startedAt: new Date().toISOString(),
+  };
+}
+
+/** What a loaded runtime adds. */
+export function runtimeEnvironment(backend: Backend): Partial<Environment> {
+  const { name, library, runtimeVersion } = backend;
+  const notice = name === "sim" ? "This ran on the simulator: no hardware was tested." : undefined;
+  return { backend: name, library, runtimeVersion, ...notice && { notice } };
+}
+
+/** A device, without running anything on it. */
+export function describeDevice(gpu: Gpu): DeviceReport {
+  return { index: gpu.index, ...gpu.info, memoryBytes: gpu.memory().totalBytes };
+}

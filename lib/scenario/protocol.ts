@@ -1,0 +1,32 @@
+/** What a script's own process and its workers say to each other. */
+
+import type { OpenOptions } from "../gpu.ts";
+import type { CaseReport, DeviceReport, Environment } from "./report.ts";
+
+/** The last argument of a worker's command line, followed by its job as JSON. */
+export const WORKER_FLAG = "--worker=";
+
+/** Begins a message on a worker's standard output. Anything else there is the case's own. */
+export const MARKER = "\x1edeno-hip ";
+
+/** What one worker is to do. */
+export interface Job {
+  readonly runtime: OpenOptions;
+  readonly device: number;
+  /** The first of the selected cases to run. */
+  readonly from: number;
+  /** The process to die with. */
+  readonly parent: number;
+}
+
+/** What a worker reports, in about this order. */
+export type Message =
+  | { type: "usage" | "unavailable"; text: string }
+  | { type: "loaded"; environment: Partial<Environment>; deviceCount: number }
+  | { type: "opened"; device: DeviceReport; caseCount: number }
+  | { type: "start"; index: number; case: Pick<CaseReport, "scenario" | "name" | "pair"> }
+  | { type: "progress"; text: string }
+  | { type: "trial"; index: number; report: CaseReport; first: boolean; last: boolean }
+  /** The process is spent, and another should go on from this case. */
+  | { type: "spent"; from: number }
+  | { type: "done"; xcdCount?: number };

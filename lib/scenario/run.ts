@@ -1,0 +1,151 @@
+/** The whole life of a script: flags, workers, reports and the exit code. */
+
+import { UnavailableError } from "../../ffi/backend.ts";
+import { renderHtml } from "../report/html.ts";
+import { renderJunit } from "../report/junit.ts";
+import { renderComparison, useColour } from "../report/terminal.ts";
+import { isDevice, writeAtomically } from "../report/write.ts";
+import { type Launcher, requirePermissions } from "./child.ts";
+import { Command, shellCommand } from "./command.ts";
+import { Display } from "./display.ts";
+import { UsageError } from "./flags.ts";
+import { WORKER_FLAG } from "./protocol.ts";
+import { type FailureGroup, type Report, summarize, wentWrong } from "./report.ts";
+import type { Scenario } from "./scenario.ts";
+import { Supervisor } from "./supervisor.ts";
+import { loadRuntime, openDevice, work } from "./worker.ts";
+import type { OpenOptions } from "../gpu.ts";
+
+const SIGNALS = { SIGINT: 130, SIGTERM: 143 } as const;
+
+/**
+ * Runs scenarios as this process's command line says, and exits with 0 if all went well, 1 if a
+ * case failed, crashed or timed out, 2 for bad usage, or 3 if nothing could run.
+ *
+ * The cases run in child processes, each of which imports `url` again. Pass `import.meta.url`.
+ * A program that has several scripts names the `subcommand` that its first argument chose.
+ */
+export async function run(
+  scenarios: Scenario | readonly Scenario[],
+  url: string,
+  { subcommand }: { subcommand?: string } = {},
+): Promise<never> {
+  const args = Deno.args.slice(subcommand ? 1 : 0);
+  const job = args.at(-1)?.startsWith(WORKER_FLAG) && args.pop()!.slice(WORKER_FLAG.length);
+  const file = url.startsWith("file:") ? decodeURIComponent(new URL(url).pathname) : url;
+  const invocation = ["deno", "run", "-A", file, ...subcommand ? [subcommand] : []];
+  let command: Command | undefined;
+  try {
+    command = new Command([scenarios].flat(), args);
+    if (job) return await work(command, JSON.parse(job));
+    if (command.options.help) console.log("%s", command.help(shellCommand(invocation)));
+    else if (command.options.list) list(command);
+    else Deno.exitCode = await supervise(command, [url, ...Deno.args], invocation);
+  } catch (error) {
+    if (!(error instanceof UsageError || error instanceof UnavailableError)) throw error;
+    console.error("%s", error.message);
+    Deno.exitCode = error instanceof UsageError ? 2 : 3;
+    if (error instanceof UnavailableError && command?.options.json) {
+      const environment = { host: "unknown", devices: [] };
+      const report = { schema: 1, environment, cases: [], summary: summarize([]) };
+      console.log("%s", JSON.stringify({ ...report, error: error.message }));
+    }
+  }
+  Deno.exit();
+}
+
+function list(command: Command): void {
+  const { device, json } = command.options;
+  const cases = command.plan(() => {
+    using gpu = openDevice(loadRuntime(command.runtimes[0]), device === "all" ? 0 : device);
+    return gpu.xcds();
+  }).map(({ scenario, name }) => ({ scenario, name }));
+  const lines = cases.map(({ scenario, name }) => `${scenario}: ${name}`);
+  console.log("%s", json ? JSON.stringify(cases) : lines.join("\n"));
+}
+
+/** Finds out now, and not after a long run, whether a report can be written. */
+function requireWritable(flag: string, path: string): void {
+  const trial = `${path}.${Deno.pid}.probe`;
+  try {
+    if (!isDevice(path)) {
+      writeAtomically(trial, "");
+      Deno.removeSync(trial);
+    }
+  } catch (error) {
+    const cause = error instanceof Deno.errors.NotCapable
+      ? "Deno needs --allow-read and --allow-write for its folder"
+      : (error as Error).message.split(" (os error")[0];
+    throw new UsageError(`--${flag} must be a file that can be written, not ${path}: ${cause}`);
+  }
+}
+
+function groupsOf(
+  command: Command,
+  { cases, environment }: Report,
+  invocation: readonly string[],
+  { backend, library, sim }: OpenOptions,
+): FailureGroup[] {
+  const runtime = sim?.faults
+    ? ["--sim-fault", sim.faults]
+    : library
+    ? ["--library", library]
+    : ["--backend", String(backend)];
+  return command.scenarios.flatMap((scenario) =>
+    environment.devices.flatMap(({ index: device }) => {
+      const own = cases.filter((one) => one.scenario === scenario.name && one.device === device);
+      const where = [...runtime, ...device > 0 ? ["--device", String(device)] : []];
+      return (scenario.group?.(own) ?? []).map(({ title, cases, args }) => ({
+        scenario: scenario.name,
+        title,
+        count: cases.length,
+        smallest: cases[0].name,
+        device,
+        command: shellCommand([...invocation, ...args, ...where]),
+      }));
+    })
+  );
+}
+
+async function supervise(
+  command: Command,
+  script: readonly string[],
+  invocation: readonly string[],
+): Promise<number> {
+  const { options } = command;
+  for (const flag of ["junit", "html", "emit-cpp"] as const) {
+    if (options[flag]) requireWritable(flag, options[flag]);
+  }
+  requirePermissions();
+  const interrupt = new AbortController();
+  for (const [signal, code] of Object.entries(SIGNALS)) {
+    Deno.addSignalListener(signal as Deno.Signal, () => interrupt.abort(code));
+  }
+  using display = new Display(command);
+  const launcher: Launcher = {
+    script,
+    timeoutSeconds: options.timeout,
+    signal: interrupt.signal,
+    print: (line) => options.json ? console.error("%s", line) : display.result(line),
+  };
+
+  const reports: Report[] = [];
+  for (const runtime of command.runtimes) {
+    const supervisor = new Supervisor(command, runtime, launcher, display);
+    const report = await supervisor.run();
+    const groups = groupsOf(command, report, invocation, supervisor.runtime);
+    if (groups.length > 0) report.groups = groups;
+    reports.push(report);
+    display.finish(report);
+    if (report.error && report.cases.length === 0) console.error("%s", report.error);
+    if (options.json) console.log("%s", JSON.stringify(report));
+    if (interrupt.signal.aborted) break;
+  }
+  if (reports.length > 1) display.result(renderComparison(reports, useColour()));
+  if (options.junit) writeAtomically(options.junit, renderJunit(reports));
+  if (options.html) writeAtomically(options.html, renderHtml(reports));
+
+  if (interrupt.signal.aborted) return interrupt.signal.reason;
+  if (reports.some(({ cases }) => cases.some(wentWrong))) return 1;
+  return reports.some(({ error }) => error) ? 3 : 0;
+}
