@@ -1,0 +1,100 @@
+/** One XCD writes a buffer and another reads it in a later launch, for every pair of them. */
+
+import {
+  type BufferView,
+  type Case,
+  CheckError,
+  expectEqual,
+  formatCount,
+  ONE_XCD_SOURCE,
+  run,
+  type Scenario,
+  scenario,
+  TRACKING_PARAMETERS,
+  TRACKING_SOURCE,
+} from "../mod.ts";
+
+const VALUE = 0x42;
+const GUARD_BYTES = 256;
+
+const SOURCE = `${TRACKING_SOURCE}${ONE_XCD_SOURCE}
+typedef unsigned long long u64;
+extern "C" __global__ void write_on(unsigned xcd, u64* claims, unsigned char* data, u64 n, TRACKING) {
+  on_one_xcd(xcd, claims, n, [&](u64 i) {
+    track(i);
+    data[i] = ${VALUE};
+  });
+}
+extern "C" __global__ void read_on(unsigned xcd, u64* claims, const unsigned char* data, u64 n,
+                                   unsigned char poison, u64* counts) {
+  u64 read = 0, poisoned = 0, corrupted = 0;
+  on_one_xcd(xcd, claims, n, [&](u64 i) {
+    unsigned char byte = data[i];
+    read++, poisoned += byte == poison, corrupted += byte != poison && byte != ${VALUE};
+  });
+  if (read) atomicAdd(counts, read);
+  if (poisoned) atomicAdd(counts + 1, poisoned);
+  if (corrupted) atomicAdd(counts + 2, corrupted);
+}`;
+
+function pair(n: number, writer: number, reader: number): Case {
+  return {
+    pair: { writer, reader },
+    run({ gpu, poison }) {
+      const xcds = gpu.xcds();
+      using module = gpu.compile(SOURCE);
+      const write = module.kernel("write_on", ["u32", "ptr", "ptr", "u64", ...TRACKING_PARAMETERS]);
+      const read = module.kernel("read_on", ["u32", "ptr", "ptr", "u64", "u8", "ptr"]);
+      const shape = { grid: 2 * gpu.limits.computeUnits, block: 256 };
+      const zeroed = (byteLength: number): BufferView => {
+        const buffer = gpu.malloc(byteLength);
+        buffer.write(new Uint8Array(byteLength));
+        return buffer;
+      };
+      const [before, after] = [zeroed(24), zeroed(24)];
+      using buffer = gpu.malloc(n + GUARD_BYTES);
+      const poisoned = poison(buffer);
+
+      let reruns = 0;
+      const findings = poisoned.expectWrite(buffer.subarray(0, n), VALUE, (trial) => {
+        const { target, tracking, rotation } = trial;
+        const on = xcds[(xcds.indexOf(writer) + rotation) % xcds.length];
+        const claims = [zeroed(2048), zeroed(2048), zeroed(2048)];
+        const first = reruns++ === 0;
+        // Reading first leaves the poison in the reader's L2, where it could go stale.
+        if (first) read.launch(shape, reader, claims[0], target, n, poisoned.byte, before);
+        write.launch(shape, on, claims[1], target, n, ...tracking);
+        if (first) read.launch(shape, reader, claims[2], target, n, poisoned.byte, after);
+      });
+
+      const counts = after.read({ into: new BigUint64Array(3) });
+      const [bytesRead, stillPoison, corrupted] = Array.from(counts, Number);
+      expectEqual(bytesRead, n, `The number of bytes that XCD ${reader} read`);
+      const total = stillPoison + corrupted;
+      if (total === 0) return;
+      const summary = `XCD ${reader} read ${formatCount(total)} wrong bytes after XCD ${writer} ` +
+        "wrote them, but a download found the memory right. No XCD is named.";
+      throw new CheckError(summary, {
+        ...findings,
+        mismatches: { total, stillPoison, corrupted, outOfBounds: 0 },
+        diagnosis: { kind: "bad-readback", xcds: [], summary },
+      });
+    },
+  };
+}
+
+export const xcdPairsScenario: Scenario = scenario({
+  name: "xcd_pairs",
+  description: "Every XCD sees what every XCD wrote in an earlier launch.",
+  flags: { n: { kind: "size", default: 2 ** 20, help: "bytes in the buffer" } },
+  cases: ({ n }, { xcds }) =>
+    Object.fromEntries(
+      xcds().flatMap((writer) =>
+        xcds().map((
+          reader,
+        ) => [`XCD ${writer} writes, XCD ${reader} reads`, pair(n, writer, reader)])
+      ),
+    ),
+});
+
+if (import.meta.main) await run(xcdPairsScenario, import.meta.url);
