@@ -86,7 +86,7 @@ export const poisonOffsetScenario: Scenario = scenario({
     memsetval: { kind: "byte", default: 0x42, help: "the value" },
     "test-xcd": { kind: "index", help: "have one XCD alone write the buffer, or each in turn" },
   },
-  cases({ n, offset, memsetval: value, "test-xcd": xcd }, { custom, xcds }) {
+  cases({ n, offset, memsetval: value, "test-xcd": xcd }, { custom, device }) {
     if (offset >= n) {
       throw new UsageError(`--offset must be from 0 to ${n - 1}, below -n ${n}, not ${offset}`);
     }
@@ -98,10 +98,11 @@ export const poisonOffsetScenario: Scenario = scenario({
       };
     }
     if (xcd === undefined) return everyXcd(n, offset, value);
-    if (xcd !== "all" && !xcds().includes(xcd)) {
-      throw new UsageError(`--test-xcd must be one of ${xcds().join(", ")}, or all, not ${xcd}`);
+    const xcds = device().xcds();
+    if (xcd !== "all" && !xcds.includes(xcd)) {
+      throw new UsageError(`--test-xcd must be one of ${xcds.join(", ")}, or all, not ${xcd}`);
     }
-    const chosen = xcd === "all" ? xcds() : [xcd];
+    const chosen = xcd === "all" ? xcds : [xcd];
     return Object.assign({}, ...chosen.map((id) => oneXcd(n, offset, value, id)));
   },
 });

@@ -87,10 +87,10 @@ export const xcdPairsScenario: Scenario = scenario({
   name: "xcd_pairs",
   description: "Every XCD sees what every XCD wrote in an earlier launch.",
   flags: { n: { kind: "size", default: 2 ** 20, help: "bytes in the buffer" } },
-  cases: ({ n }, { xcds }) =>
+  cases: ({ n }, { device }) =>
     Object.fromEntries(
-      xcds().flatMap((writer) =>
-        xcds().map((
+      device().xcds().flatMap((writer) =>
+        device().xcds().map((
           reader,
         ) => [`XCD ${writer} writes, XCD ${reader} reads`, pair(n, writer, reader)])
       ),

@@ -81,11 +81,11 @@ export class Command {
   }
 
   /** The selected cases, in order. */
-  plan(xcds: Planning["xcds"]): Planned[] {
+  plan(device: Planning["device"]): Planned[] {
     const all = this.scenarios.flatMap((scenario) => {
       const given = this.scenarios.length === 1 ? this.#given : new Map();
       const flags = valuesOf(scenario.flags ?? {}, given);
-      const cases = scenario.cases(flags, { custom: this.custom, xcds });
+      const cases = scenario.cases(flags, { custom: this.custom, device });
       return Object.entries(cases).map(([name, body]): Planned => ({
         scenario: scenario.name,
         name,

@@ -1,6 +1,7 @@
 /** The whole life of a script: flags, workers, reports and the exit code. */
 
 import { UnavailableError } from "../../ffi/backend.ts";
+import type { Gpu, OpenOptions } from "../gpu.ts";
 import { renderHtml } from "../report/html.ts";
 import { renderJunit } from "../report/junit.ts";
 import { renderComparison, useColour } from "../report/terminal.ts";
@@ -14,7 +15,6 @@ import { type FailureGroup, type Report, summarize, wentWrong } from "./report.t
 import type { Scenario } from "./scenario.ts";
 import { Supervisor } from "./supervisor.ts";
 import { loadRuntime, openDevice, work } from "./worker.ts";
-import type { OpenOptions } from "../gpu.ts";
 
 const SIGNALS = { SIGINT: 130, SIGTERM: 143 } as const;
 
@@ -56,10 +56,9 @@ export async function run(
 
 function list(command: Command): void {
   const { device, json } = command.options;
-  const cases = command.plan(() => {
-    using gpu = openDevice(loadRuntime(command.runtimes[0]), device === "all" ? 0 : device);
-    return gpu.xcds();
-  }).map(({ scenario, name }) => ({ scenario, name }));
+  const gpu = (): Gpu =>
+    openDevice(loadRuntime(command.runtimes[0]), device === "all" ? 0 : device);
+  const cases = command.plan(gpu).map(({ scenario, name }) => ({ scenario, name }));
   const lines = cases.map(({ scenario, name }) => `${scenario}: ${name}`);
   console.log("%s", json ? JSON.stringify(cases) : lines.join("\n"));
 }

@@ -36,8 +36,8 @@ export type Case = CaseBody | {
 export interface Planning {
   /** Whether any of the scenario's own flags was given, which asks for just that one case. */
   readonly custom: boolean;
-  /** The device's XCDs. Asking opens the device, even for `--list`. */
-  xcds(): readonly number[];
+  /** The device, for cases that depend on it. Asking opens it, even for `--list`. */
+  device(): Gpu;
 }
 
 /** Failures that a scenario finds alike. */

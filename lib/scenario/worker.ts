@@ -82,7 +82,7 @@ async function serve(command: Command, job: Job): Promise<void> {
   // The device stays open throughout, so the cases share the toolkit's kernels and buffers.
   let opened: Gpu | undefined;
   const gpu = (): Gpu => opened ??= start(job);
-  const cases = command.plan(() => gpu().xcds());
+  const cases = command.plan(gpu);
   send({ type: "opened", device: describeDevice(gpu()), caseCount: cases.length });
   using _ = observe({ progress: (text) => send({ type: "progress", text }) });
   for (let index = job.from; index < cases.length; index++) {
