@@ -45,12 +45,9 @@ export function checkFill(machine: Machine, shape: FillShape): Fill {
   const allocation = machine.heap.find(shape.address);
   demand(allocation && endOfBox(shape, shape) <= endOf(allocation));
   demand(shape.address % shape.elementSize === 0);
-  if (shape.height > 1 || shape.depth > 1) {
-    demand(shape.pitch >= shape.width && shape.pitch % shape.elementSize === 0);
-    demand(shape.depth === 1 || shape.slicePitch >= shape.pitch * shape.height);
-    const { pitched } = allocation;
-    demand(pitched?.pitch !== shape.pitch || shape.height <= pitched.height);
-  }
+  demand(shape.pitch >= shape.width && shape.pitch % shape.elementSize === 0);
+  const { pitched } = allocation;
+  demand(pitched?.pitch !== shape.pitch || shape.height <= pitched.height);
   const run = (device: number): void => fill(machine, device, shape, allocation);
   return { type: "memset", shape, allocation, uses: [allocation], run };
 }
@@ -58,7 +55,8 @@ export function checkFill(machine: Machine, shape: FillShape): Fill {
 /** Checks a memset that is to be a graph node, for which HIP has further rules. */
 export function checkFillNode(machine: Machine, shape: FillShape): Fill {
   demand([1, 2, 4].includes(shape.elementSize) && shape.width && shape.height && shape.depth);
-  const checked = checkFill(machine, shape);
+  const isOneRow = shape.height === 1 && shape.depth === 1;
+  const checked = checkFill(machine, isOneRow ? { ...shape, pitch: shape.width } : shape);
   demand(shape.pitch * shape.height <= checked.allocation.byteLength);
   return checked;
 }

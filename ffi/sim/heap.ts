@@ -34,9 +34,13 @@ export interface Allocation extends Block {
 /** The most pinned or managed memory in one piece, beyond which no real host would oblige. */
 const MAX_HOST_BYTES = 2 ** 36;
 
+/** The span of addresses that share a list, which keeps each list short enough to search. */
+const BUCKET_BYTES = 2 ** 18;
+
 /** Finds allocations by any address inside them. */
 export class Heap {
-  readonly #sorted: Allocation[] = [];
+  readonly #buckets = new Map<number, Allocation[]>();
+  readonly #live = new Set<Allocation>();
   readonly #freeBytes: number[];
 
   /** Starts with every device empty. */
@@ -45,8 +49,8 @@ export class Heap {
   }
 
   /** The live allocations, by rising address. */
-  get allocations(): readonly Allocation[] {
-    return this.#sorted;
+  sorted(): Allocation[] {
+    return [...this.#live].sort((a, b) => a.address - b.address);
   }
 
   /** What is left of a device's memory. */
@@ -67,13 +71,21 @@ export class Heap {
     if (kind === "device") this.#freeBytes[device] -= byteLength;
     const { address, release } = block;
     const allocation = { address, release, kind, device, byteLength, pitched, isLive: true };
-    this.#sorted.splice(this.#indexAfter(address), 0, allocation);
+    this.#live.add(allocation);
+    for (let key = bucketOf(address); key <= bucketOf(endOf(allocation)); key++) {
+      this.#buckets.set(key, [allocation, ...this.#buckets.get(key) ?? []]);
+    }
     return address;
   }
 
   /** Gives an allocation back. */
   free(allocation: Allocation): void {
-    this.#sorted.splice(this.#indexAfter(allocation.address) - 1, 1);
+    this.#live.delete(allocation);
+    for (let key = bucketOf(allocation.address); key <= bucketOf(endOf(allocation)); key++) {
+      const rest = this.#buckets.get(key)!.filter((other) => other !== allocation);
+      if (rest.length > 0) this.#buckets.set(key, rest);
+      else this.#buckets.delete(key);
+    }
     if (allocation.kind === "device") this.#freeBytes[allocation.device] += allocation.byteLength;
     allocation.isLive = false;
     allocation.release();
@@ -81,19 +93,13 @@ export class Heap {
 
   /** The allocation that holds an address. Pageable host memory is in none. */
   find(address: number): Allocation | undefined {
-    const index = this.#indexAfter(address) - 1;
-    return index >= 0 && address < endOf(this.#sorted[index]) ? this.#sorted[index] : undefined;
+    return this.#buckets.get(bucketOf(address))
+      ?.find((allocation) => address >= allocation.address && address < endOf(allocation));
   }
+}
 
-  #indexAfter(address: number): number {
-    let [low, high] = [0, this.#sorted.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if (this.#sorted[middle].address <= address) low = middle + 1;
-      else high = middle;
-    }
-    return low;
-  }
+function bucketOf(address: number): number {
+  return Math.floor(address / BUCKET_BYTES);
 }
 
 /** The address just past an allocation. */

@@ -102,7 +102,7 @@ function launch(
       NOTHING,
     );
   }
-  const { allocations } = machine.heap;
+  const allocations = machine.heap.sorted();
   module.launch.call(
     row,
     Uint32Array.of(...dimensions, xcds, faults.length, allocations.length),

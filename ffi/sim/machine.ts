@@ -4,7 +4,7 @@ import { hipError_t } from "../hip/mod.ts";
 import { Heap } from "./heap.ts";
 import type { Kernel, Module } from "./module.ts";
 import type { Settings } from "./options.ts";
-import type { Executable } from "./plan.ts";
+import type { Plan } from "./plan.ts";
 import { type Event, Stream } from "./queue.ts";
 import { Handles } from "./table.ts";
 import type { Graph, Node } from "./topology.ts";
@@ -30,7 +30,7 @@ export class Machine {
   /** The nodes of the live graphs. */
   readonly nodes: Handles<Node> = new Handles(hipError_t.hipErrorInvalidValue);
   /** The live executable graphs. */
-  readonly executables: Handles<Executable> = new Handles(hipError_t.hipErrorInvalidValue);
+  readonly executables: Handles<Plan> = new Handles(hipError_t.hipErrorInvalidValue);
   /** The current device. */
   device = 0;
   /** A `stale` fault is armed by the first kernel, and strikes once. */

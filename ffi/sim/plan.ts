@@ -18,7 +18,7 @@ export interface Step {
   enabled: number;
 }
 
-/** A snapshot of a graph. That of a graph with a cycle has no steps. */
+/** A snapshot of a graph. An executable's steps can change; a child's never do, so it is shared. */
 export interface Plan {
   /** The device that was current when the graph was made. */
   readonly device: number;
@@ -29,9 +29,6 @@ export interface Plan {
   /** The steps in the order in which they run. */
   readonly schedule: readonly Step[];
 }
-
-/** A plan whose steps may be changed. A child graph's never are, so it can be shared. */
-export type Executable = Plan;
 
 /** Takes a snapshot. */
 export function planOf(graph: Graph): Plan {

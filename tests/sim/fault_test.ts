@@ -126,6 +126,7 @@ Deno.test("overrun writes one byte too many, but never outside the allocation", 
   const { address, bytes } = rig.pinned(4);
   ok(rig.api.hipMemset(address, 1, 2n));
   assert.deepEqual([...bytes], [1, 1, 1, 0]);
+  // Every allocation has spare room after it, so this read is safe.
   const after = (): number => rig.read(address + 4n, 1)[0];
   const before = after();
   ok(rig.api.hipMemset(address, 2, 4n));

@@ -27,7 +27,7 @@ extern "C" __global__ void reverse(unsigned* out, unsigned skipped) {
 
 rule("kernels see their 3D position, their XCD and their compute unit", (rig) => {
   const where = rig.kernel(
-    rig.load(`#include <hip/hip_runtime.h>
+    rig.load(`
       extern "C" __global__ void where(uint4* __restrict__ out) {
         unsigned group = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
         unsigned thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
@@ -90,7 +90,7 @@ rule("kernels are found by C name or by name expression, and by nothing else", (
     namespace outer::inner { __global__ void nested(int* out) { *out = VALUE; } }
     __global__ void mangled(int* out) { *out = 9; }`,
     expressions,
-    ["-DVALUE=8", "-munsafe-fp-atomics"],
+    ["-std=c++17", "-DVALUE=8", "-munsafe-fp-atomics"],
   );
   assert.equal(log, "");
   const module = rig.load(image);

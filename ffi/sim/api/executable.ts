@@ -7,7 +7,7 @@ import { readLaunchNode } from "../launch.ts";
 import type { Machine } from "../machine.ts";
 import type { Operation } from "../operation.ts";
 import { launchPlan, type Plan, planOf, type Step } from "../plan.ts";
-import { demand, type Handlers, output, putInt, refuse, target } from "../table.ts";
+import { demand, type Handlers, output, putInt, Refusal, refuse, target } from "../table.ts";
 
 /** The names of the calls that this file serves. */
 export type ExecutableCalls =
@@ -99,8 +99,14 @@ export function executableCalls(machine: Machine): Pick<Handlers, ExecutableCall
       demand(fresh.shape.height === 1 || keepsExtent);
       step.operation = fresh;
     },
-    hipGraphExecMemcpyNodeSetParams: (executable, node, parameters) =>
-      replaceCopy(executable, node, readCopy3D(machine, parameters)),
+    hipGraphExecMemcpyNodeSetParams(executable, node, parameters) {
+      try {
+        replaceCopy(executable, node, readCopy3D(machine, parameters));
+      } catch (error) {
+        // This call has one code for everything that can be wrong with a copy.
+        throw error instanceof Refusal ? new Refusal(hipError_t.hipErrorInvalidValue) : error;
+      }
+    },
     hipGraphExecMemcpyNodeSetParams1D(executable, node, dst, src, count, kind) {
       demand(dst !== src);
       replaceCopy(executable, node, checkCopyNode1D(machine, dst, src, count, kind));

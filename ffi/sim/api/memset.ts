@@ -42,8 +42,9 @@ export function memsetCalls(
   function later(shape: FillShape, handle: bigint): void {
     const stream = machine.stream(handle);
     const capture = captureOf(stream);
-    if (volumeOf(shape) === 0) return;
+    // No node can be empty, so a capture refuses the empty memsets that a stream accepts.
     if (capture) return capture.record(stream, checkFillNode(machine, shape));
+    if (volumeOf(shape) === 0) return;
     const { run } = checkFill(machine, shape);
     stream.enqueue(() => run(stream.device));
   }

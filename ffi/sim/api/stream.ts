@@ -4,7 +4,7 @@ import * as hip from "../../hip/mod.ts";
 import { Capture, forbidCapturedEvent, forbidWaitInCapture, isRecording } from "../capture.ts";
 import type { Machine } from "../machine.ts";
 import { type Event, Stream } from "../queue.ts";
-import { demand, type Handlers, output, target } from "../table.ts";
+import { demand, type Handlers, output, refuse, target } from "../table.ts";
 import { Graph } from "../topology.ts";
 
 const { hipError_t, hipStreamCaptureMode } = hip;
@@ -92,8 +92,8 @@ export function streamCalls(
       if (!isValid || !capture.isJoined) {
         abandon(stream);
         put(0n);
-        demand(isValid, hipError_t.hipErrorStreamCaptureInvalidated);
-        demand(false, hipError_t.hipErrorStreamCaptureUnjoined);
+        const { hipErrorStreamCaptureInvalidated, hipErrorStreamCaptureUnjoined } = hipError_t;
+        refuse(isValid ? hipErrorStreamCaptureUnjoined : hipErrorStreamCaptureInvalidated);
       }
       endCapture(capture);
       put(machine.graphs.add(capture.graph));
