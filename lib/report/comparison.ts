@@ -1,8 +1,9 @@
 /** Lines up the cases of several runs. */
 
+import { formatCount, plural } from "../format.ts";
 import { type CaseReport, type Report, wentWrong } from "../scenario/report.ts";
 import { caseTitle, describeFault } from "./phrases.ts";
-import { counted, grouped, joined } from "./text.ts";
+import { joined } from "./text.ts";
 
 const MAX_DIFFERING = 100;
 const MAX_AGREEING = 20;
@@ -55,9 +56,9 @@ export function compare(reports: readonly Report[]): Comparison {
   const agreeing = [...wrong, ...fine];
   const rows = [...differing.slice(0, MAX_DIFFERING), ...agreeing.slice(0, MAX_AGREEING)];
   const summary = joined([
-    `${counted(byKey.size, "case")}: ${grouped(differing.length)} different`,
-    `${grouped(agreeing.length)} the same`,
-    byKey.size > rows.length && `${grouped(byKey.size - rows.length)} not listed`,
+    `${plural(byKey.size, "case")}: ${formatCount(differing.length)} different`,
+    `${formatCount(agreeing.length)} the same`,
+    byKey.size > rows.length && `${formatCount(byKey.size - rows.length)} not listed`,
   ]);
   return { rows, summary };
 }

@@ -1,5 +1,6 @@
 /** Reports as one HTML page that needs no script and no other file. */
 
+import { plural } from "../format.ts";
 import {
   type CaseReport,
   type Environment,
@@ -25,7 +26,7 @@ import {
   INTERRUPTED,
   noticeOf,
 } from "./phrases.ts";
-import { counted, joined } from "./text.ts";
+import { joined } from "./text.ts";
 import { caseVerdict, runVerdict, type Verdict } from "./verdict.ts";
 
 const MAX_FAILURE_CARDS = 20;
@@ -119,7 +120,7 @@ function otherSections({ cases, environment }: Report, label: string): Content {
 
 function groupCard({ scenario, title, count, smallest, device, command }: FailureGroup): Markup {
   return card(
-    markup`<h3>${badge("bad", counted(count, "failure"))} ${scenario}: ${title}</h3>`,
+    markup`<h3>${badge("bad", plural(count, "failure"))} ${scenario}: ${title}</h3>`,
     facts([["Smallest", `${smallest}, on device ${device}`]]),
     markup`<pre>${command}</pre>`,
   );
@@ -143,14 +144,14 @@ function caseTable(cases: readonly CaseReport[]): Markup | false {
     const { status, device, bytesChecked, trials, notes = [] } = result;
     const remarks = joined([
       describeFault(result) || caseReason(result),
-      !!bytesChecked && `${counted(bytesChecked, "byte")} checked`,
+      !!bytesChecked && `${plural(bytesChecked, "byte")} checked`,
       trials && describeTrials(trials),
       ...notes,
     ], "; ");
     return cells(badge(caseVerdict(result), status), caseTitle(result), device, remarks);
   });
   return card(markup`<details${cases.length <= 20 && " open"}>
-<summary>${counted(cases.length, "case")}</summary>
+<summary>${plural(cases.length, "case")}</summary>
 ${table(["Status", "Case", "Device", "Remarks"], rows)}${leftOut(cases.length - MAX_ROWS)}
 </details>`);
 }

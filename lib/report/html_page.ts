@@ -1,7 +1,7 @@
 /** The frame and the style sheet of every HTML page. */
 
+import { formatCount } from "../format.ts";
 import { type Content, Markup, markup } from "./markup.ts";
-import { grouped } from "./text.ts";
 import type { Verdict } from "./verdict.ts";
 
 const STYLE = new Markup(`
@@ -18,7 +18,8 @@ h1, h2, h3, p, figure, pre { margin: 0 }
 h1 { font-size: 1.6rem; line-height: 1.3; color: var(--tone) }
 h2 { font-size: 1.1rem; margin: 1.5rem 0 .5rem }
 h3 { font-size: 1rem }
-code, pre, .mono { font: 13px/1.6 ui-monospace, "DejaVu Sans Mono", monospace }
+code, pre { font: 13px/1.6 ui-monospace, "DejaVu Sans Mono", monospace }
+td :is(code, small) { line-height: 1 }
 pre { padding: .6rem .8rem; border-radius: 6px; background: var(--page); white-space: pre-wrap }
 .good { --tone: var(--good) } .bad { --tone: var(--bad) } .doubt { --tone: var(--doubt) }
 p.good, p.bad, p.doubt, td.good, td.bad, td.doubt { color: var(--tone) }
@@ -38,7 +39,8 @@ th, td { padding: .15rem .75rem .15rem 0; vertical-align: baseline }
 td { border-top: 1px solid var(--line) }
 .split { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(24rem, 100%), 1fr));
   gap: .75rem 2rem }
-.split td { white-space: nowrap }
+.split td, .hosts td:not(:last-child) { white-space: nowrap }
+.hosts td:last-child { width: 100%; min-width: 14rem }
 .writers :is(td, th):nth-last-child(-n+2) { text-align: right }
 .writers td:nth-child(2) { width: 100%; min-width: 4rem }
 .bar { height: .65rem; border-radius: 2px; background: var(--clean); overflow: hidden }
@@ -98,5 +100,5 @@ export function facts(entries: readonly (readonly [string, Content])[]): Markup 
 
 /** Says how many items a bounded list leaves out, if any. */
 export function leftOut(count: number): Markup | false {
-  return count > 0 && markup`<p class="faint">And ${grouped(count)} more, not shown.</p>`;
+  return count > 0 && markup`<p class="faint">And ${formatCount(count)} more, not shown.</p>`;
 }

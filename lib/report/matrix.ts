@@ -1,7 +1,7 @@
 /** Arranges cases by the XCD that wrote and the XCD that read. */
 
+import { formatCount } from "../format.ts";
 import type { CaseReport } from "../scenario/report.ts";
-import { grouped } from "./text.ts";
 
 /** The cases of one scenario on one device, writers down and readers across. */
 export interface PairMatrix {
@@ -35,5 +35,5 @@ export function pairMatrices(cases: readonly CaseReport[]): PairMatrix[] {
 export function describePair(cell: CaseReport | undefined): string {
   if (!cell) return "-";
   if (cell.status === "pass") return "ok";
-  return cell.mismatches?.total ? grouped(cell.mismatches.total) : cell.status;
+  return cell.mismatches?.total ? formatCount(cell.mismatches.total) : cell.status;
 }

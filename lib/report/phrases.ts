@@ -1,6 +1,7 @@
 /** The wording that the terminal, HTML and JUnit reports share. Nothing here is escaped yet. */
 
 import type { Evidence, Mismatches, WrongByte, XcdCount } from "../check/findings.ts";
+import { formatCount, formatHex, formatSize, plural } from "../format.ts";
 import type {
   CaseReport,
   DeviceReport,
@@ -9,7 +10,7 @@ import type {
   Status,
   Trials,
 } from "../scenario/report.ts";
-import { byteSize, counted, grouped, hex, joined } from "./text.ts";
+import { joined } from "./text.ts";
 
 /** Said of every report from the simulator. */
 export const NO_HARDWARE = "No hardware was tested: this ran on the simulator.";
@@ -38,6 +39,12 @@ const PLACES = {
   "heads-and-tails": "only at the start and end of rows",
   padding: "only in the padding between rows",
 };
+
+/** A size that is short to read: from 1 MiB up it is rounded, and marked if that changed it. */
+export function roughSize(bytes: number): string {
+  const unit = bytes >= 2 ** 34 ? 2 ** 30 : bytes >= 2 ** 20 ? 2 ** 20 : 1;
+  return (bytes % unit === 0 ? "" : "~") + formatSize(Math.round(bytes / unit) * unit);
+}
 
 /** A case's full name. */
 export function caseTitle({ scenario, name }: { scenario: string; name: string }): string {
@@ -70,8 +77,8 @@ export function describeDevice({ name, arch, xcdCount, memoryBytes, busId }: Dev
   return joined([
     name,
     arch,
-    xcdCount !== undefined && counted(xcdCount, "XCD"),
-    memoryBytes !== undefined && byteSize(memoryBytes),
+    xcdCount !== undefined && plural(xcdCount, "XCD"),
+    memoryBytes !== undefined && roughSize(memoryBytes),
     busId,
   ]);
 }
@@ -85,7 +92,7 @@ export function noticeOf({ notice, backend }: Environment): string | undefined {
 export function describeSummary(summary: Report["summary"]): string {
   const parts = Object.entries(STATUS_VERBS).map(([status, verb]) => {
     const count = summary[status as Status];
-    return count > 0 && `${grouped(count)} ${verb}`;
+    return count > 0 && `${formatCount(count)} ${verb}`;
   });
   return joined(parts) || "no cases ran";
 }
@@ -94,27 +101,31 @@ export function describeSummary(summary: Report["summary"]): string {
 export function describeTrials({ total, failed, first, firstFailed }: Trials): string {
   const later = total - first;
   const apart = joined([
-    `first launch ${grouped(firstFailed)} of ${grouped(first)}`,
-    later > 0 && `later ${grouped(failed - firstFailed)} of ${grouped(later)}`,
+    `first launch ${formatCount(firstFailed)} of ${formatCount(first)}`,
+    later > 0 && `later ${formatCount(failed - firstFailed)} of ${formatCount(later)}`,
   ]);
-  return `${grouped(failed)} of ${counted(total, "trial")} failed (${apart})`;
+  return `${formatCount(failed)} of ${plural(total, "trial")} failed (${apart})`;
 }
 
 /** The totals of a failed check. */
 export function describeMismatches(mismatches: Mismatches, bytesChecked?: number): string {
   const { total, stillPoison, corrupted, outOfBounds } = mismatches;
-  const checked = bytesChecked === undefined ? "" : ` (${grouped(bytesChecked)} checked)`;
-  return `${counted(total, "byte")}${checked}: ${grouped(stillPoison)} still poison, ` +
-    `${grouped(corrupted)} corrupted, ${grouped(outOfBounds)} out of bounds`;
+  const checked = bytesChecked === undefined ? "" : ` (${formatCount(bytesChecked)} checked)`;
+  const kinds = joined([
+    stillPoison > 0 && `${formatCount(stillPoison)} still poison`,
+    corrupted > 0 && `${formatCount(corrupted)} corrupted`,
+    outOfBounds > 0 && `${formatCount(outOfBounds)} out of bounds`,
+  ]);
+  return `${plural(total, "byte")}${checked}: ${kinds}`;
 }
 
 /** The first `limit` runs of wrong bytes, each with its last byte included. */
 export function describeRanges({ ranges, rangeCount }: Evidence, limit: number): string {
   const shown = ranges.slice(0, limit).map(({ start, end }) =>
-    end - start === 1 ? hex(start) : `${hex(start)}-${hex(end - 1)}`
+    end - start === 1 ? formatHex(start) : `${formatHex(start)}-${formatHex(end - 1)}`
   );
   const more = rangeCount - shown.length;
-  return joined([shown.join(", "), more > 0 && `and ${grouped(more)} more`], " ");
+  return joined([shown.join(", "), more > 0 && `and ${formatCount(more)} more`], " ");
 }
 
 /** What the wrong bytes have in common. Empty if nothing. */
@@ -122,14 +133,14 @@ export function describeRegularity({ regularity }: Evidence): string {
   const { wholeLines, periodBytes, only } = regularity;
   return joined([
     wholeLines && "whole 128-byte lines",
-    periodBytes !== undefined && `repeats every ${counted(periodBytes, "byte")}`,
+    periodBytes !== undefined && `repeats every ${plural(periodBytes, "byte")}`,
     only && PLACES[only],
   ]);
 }
 
 /** How often each bit is wrong. Empty if no byte is corrupted. */
 export function describeFlippedBits({ flippedBits }: Evidence): string {
-  return joined(flippedBits.map((count, bit) => count > 0 && `bit ${bit} × ${grouped(count)}`));
+  return joined(flippedBits.map((count, bit) => count > 0 && `bit ${bit} × ${formatCount(count)}`));
 }
 
 /** Who wrote a wrong byte. Empty if that is not known. */

@@ -1,5 +1,6 @@
-/** A run, for a terminal. No string here ends in a newline. */
+/** A run, for a terminal. Each string is made for `console.log`, which ends its last line. */
 
+import { plural } from "../format.ts";
 import type { Environment, FailureGroup, Report } from "../scenario/report.ts";
 import { compare, runLabel } from "./comparison.ts";
 import { describePair, pairMatrices, type PairMatrix } from "./matrix.ts";
@@ -13,7 +14,7 @@ import {
   NO_HARDWARE,
   noticeOf,
 } from "./phrases.ts";
-import { counted, joined, wrap } from "./text.ts";
+import { joined, wrap } from "./text.ts";
 import { caseVerdict, runVerdict } from "./verdict.ts";
 
 export { useColour } from "./paint.ts";
@@ -89,7 +90,7 @@ function matrixLines({ title, readers, rows }: PairMatrix): Span[][] {
 
 function groupLines(group: FailureGroup, showDevice: boolean): Span[][] {
   return [
-    [["bad", counted(group.count, "failure")], "  ", [
+    [["bad", plural(group.count, "failure")], "  ", [
       "strong",
       `${group.scenario}: ${group.title}`,
     ]],

@@ -1,6 +1,7 @@
 /** One case, for a terminal. */
 
 import type { Evidence } from "../check/findings.ts";
+import { formatCount, formatHex, plural } from "../format.ts";
 import { type CaseReport, wentWrong } from "../scenario/report.ts";
 import { columns, paint, type Span, WIDTH } from "./paint.ts";
 import {
@@ -13,10 +14,11 @@ import {
   describeRegularity,
   describeTrials,
   describeWriter,
+  roughSize,
   writerRows,
   WRONG_BYTE_LABELS,
 } from "./phrases.ts";
-import { byteSize, counted, grouped, hex, joined, printableLines, wrap } from "./text.ts";
+import { joined, printableLines, wrap } from "./text.ts";
 import { caseVerdict } from "./verdict.ts";
 
 const INDENT = "      ";
@@ -44,7 +46,7 @@ export function renderCase(result: CaseReport, { colour, showDevice }: CaseOptio
   const reasonLines = wrap(reason, TEXT_WIDTH).map((line): Span[] => [["strong", line]]);
   const remark = isWrong ? describeFault(result) : joined([
     reason,
-    status === "pass" && !!result.bytesChecked && counted(result.bytesChecked, "byte"),
+    status === "pass" && !!result.bytesChecked && plural(result.bytesChecked, "byte"),
   ]);
   return paint([
     [
@@ -79,8 +81,8 @@ function field(label: string, text: string): Span[][] {
 
 function evidenceLines(evidence: Evidence): Span[][] {
   const wrongBytes = evidence.first.slice(0, MAX_WRONG_BYTES).map((wrong): Span[] => [
-    hex(wrong.offset),
-    `expected ${hex(wrong.expected)}, got ${hex(wrong.actual)}`,
+    formatHex(wrong.offset),
+    `expected ${formatHex(wrong.expected)}, got ${formatHex(wrong.actual)}`,
     ["bad", WRONG_BYTE_LABELS[wrong.kind]],
     describeWriter(wrong),
   ]);
@@ -104,7 +106,7 @@ function mapLine({ map, byteLength }: Evidence): Span[] {
     const mark = MAP_LEVELS[Math.ceil(share * MAP_LEVELS.length) - 1];
     marks.push(mark ? ["bad", mark] : ["faint", "·"]);
   }
-  return [["faint", "0 "], ...marks, ["faint", ` ${byteSize(byteLength)}`]];
+  return [["faint", "0 "], ...marks, ["faint", ` ${roughSize(byteLength)}`]];
 }
 
 /** A bar as long as what each XCD wrote. The wrong part is solid, so that it shows in plain text. */
@@ -116,8 +118,8 @@ function writerBars(result: CaseReport): Span[][] {
   ]));
   const counts = columns(
     rows.map(({ bytes, mismatches }) => [
-      counted(bytes, "byte"),
-      mismatches ? ["bad", `${grouped(mismatches)} wrong`] : ["good", "ok"],
+      plural(bytes, "byte"),
+      mismatches ? ["bad", `${formatCount(mismatches)} wrong`] : ["good", "ok"],
     ]),
     (column) => column === 0,
   );

@@ -1,4 +1,4 @@
-/** Makes text and numbers from a report fit to show. */
+/** Makes text from a report fit to show. */
 
 import { stripVTControlCharacters } from "node:util";
 
@@ -30,29 +30,6 @@ export function wrap(text: string, width: number): string[] {
     }
     return lines;
   });
-}
-
-/** An integer with thousands separators. `toLocaleString` would cost 17 ms on first use. */
-export function grouped(value: number): string {
-  return String(value).replace(/\B(?=(\d{3})+$)/g, ",");
-}
-
-/** A count and its noun, such as "1 byte" or "4,096 bytes". */
-export function counted(count: number, noun: string): string {
-  return `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
-}
-
-/** A number in C's hexadecimal notation, with at least two digits. */
-export function hex(value: number): string {
-  return `0x${value.toString(16).padStart(2, "0")}`;
-}
-
-/** A size in the largest unit that it reaches, to one decimal. */
-export function byteSize(bytes: number): string {
-  for (const [unit, size] of [["GiB", 2 ** 30], ["MiB", 2 ** 20], ["KiB", 2 ** 10]] as const) {
-    if (bytes >= size) return `${Number((bytes / size).toFixed(1))} ${unit}`;
-  }
-  return counted(bytes, "byte");
 }
 
 /** Joins the parts that are present. */

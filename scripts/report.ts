@@ -1,0 +1,18 @@
+/**
+ * Merges JSON reports into one table and one page, worst first, by host, device and XCD.
+ *
+ * ```sh
+ * deno run --allow-read --allow-write scripts/report.ts reports/ --html cluster.html
+ * ```
+ *
+ * @module
+ */
+
+import { mergeReports } from "../mod.ts";
+
+/** Runs the command, and gives its exit code. */
+export function main(args: string[]): Promise<number> {
+  return Promise.try(mergeReports, args);
+}
+
+if (import.meta.main) Deno.exitCode = await main(Deno.args);
