@@ -46,6 +46,8 @@ export function memset(span: Span, value: number, elementSize: number, stream?: 
   requireElements(span, value, elementSize);
   const queue = stream === undefined ? undefined : streamOn(device, stream).handle;
   const api = device.enter();
+  // Some runtimes refuse an empty memset under capture, where it should make no node.
+  if (stream?.capturing && sizeOf(span) === 0 && !allocation.scope.allowKnownBugs) return;
   if (span.dimensions === 1) {
     const count = elementSize === 1 ? span.bigWidth : BigInt(span.width / elementSize);
     memsetRun(api, address, value, elementSize, count, queue);

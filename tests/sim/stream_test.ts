@@ -103,7 +103,6 @@ rule("a capture is spoiled by the calls that HIP forbids, and by no others", (ri
     [() => api.hipMemcpy(data, data + 4n, 4n, DEFAULT), 906, 901],
     [(stream) => api.hipEventRecord(event, stream) || api.hipEventQuery(event), 907, 901],
     [(stream) => api.hipStreamBeginCapture(stream, 0), 401, 0],
-    [(stream) => api.hipMemsetAsync(data, 0, 0n, stream), 1, 0],
     [(stream) => api.hipGraphLaunch(executable, stream), 0, 0],
     [() => api.hipMallocManaged(list(0n), 4n, 1), 0, 0],
     [() => api.hipMemsetAsync(data, 0, 4n, 0n) || api.hipStreamSynchronize(0n), 0, 0],

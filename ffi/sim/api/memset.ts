@@ -42,9 +42,9 @@ export function memsetCalls(
   function later(shape: FillShape, handle: bigint): void {
     const stream = machine.stream(handle);
     const capture = captureOf(stream);
-    // No node can be empty, so a capture refuses the empty memsets that a stream accepts.
-    if (capture) return capture.record(stream, checkFillNode(machine, shape));
+    // HIP 6.3 refuses an empty memset under capture, which is a bug of its own.
     if (volumeOf(shape) === 0) return;
+    if (capture) return capture.record(stream, checkFillNode(machine, shape));
     const { run } = checkFill(machine, shape);
     stream.enqueue(() => run(stream.device));
   }
