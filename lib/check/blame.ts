@@ -39,14 +39,16 @@ function rotationsFor(xcdCount: number): number[] {
   return xcdCount === 2 ? [1, 1] : [...new Set([xcdCount >> 1, ...others])];
 }
 
+/** An address that `suspect` got wrong at first, as another run left it. */
+type Revisit = ReturnType<Rerun["revisit"]> & { suspect: number };
+
 class Inquiry {
   recurred = false;
   readonly #first: Attribution;
   readonly #xcds: readonly number[];
   readonly #newGroups = new Array<number>(UNKNOWN).fill(0);
   readonly #failedRuns = new Array<number>(UNKNOWN).fill(0);
-  /** An address that `suspect` got wrong at first, as another run left it. */
-  readonly #revisits: { suspect: number; xcd: number | undefined; good: boolean }[] = [];
+  readonly #revisits: Revisit[] = [];
 
   constructor(first: Attribution, xcds: readonly number[]) {
     this.#first = first;
@@ -76,18 +78,27 @@ class Inquiry {
       suspects.some((xcd) => this.#first.mismatches[xcd] === 0);
   }
 
+  /** Whether an address that was wrong at first stayed wrong under a writer that is no suspect. */
+  get othersFailToo(): boolean {
+    return this.#byOthers().some(({ good }) => !good);
+  }
+
+  #byOthers(): Revisit[] {
+    const { suspects } = this;
+    return this.#revisits.filter(({ suspect, xcd }) =>
+      suspects.includes(suspect) && xcd !== undefined && !suspects.includes(xcd)
+    );
+  }
+
   /** The suspects, once the case against every one of them is made. */
   get culprits(): number[] {
     const { suspects } = this;
     const events = suspects.reduce((sum, xcd) => sum + this.#newGroups[xcd], 0);
     if (this.wanders || (suspects.length / this.#xcds.length) ** events > CHANCE) return [];
-    const proven = suspects.every((suspect) => {
-      const byOthers = this.#revisits.filter((visit) =>
-        visit.suspect === suspect && visit.xcd !== undefined && !suspects.includes(visit.xcd)
+    const proven = !this.othersFailToo &&
+      suspects.every((xcd) =>
+        this.#failedRuns[xcd] >= 2 && this.#byOthers().some(({ suspect }) => suspect === xcd)
       );
-      return this.#failedRuns[suspect] >= 2 && byOthers.length > 0 &&
-        byOthers.every(({ good }) => good);
-    });
     return proven ? suspects : [];
   }
 }
@@ -127,6 +138,7 @@ export function blame(
   if (suspects.length === 0) {
     return nobody("with the work moved, only the same addresses failed, so it follows the address");
   }
+  if (inquiry.othersFailToo) return nobody("the same addresses failed when others wrote them");
   if (wanders) return nobody("with the work moved, new addresses failed under other XCDs too");
   return nobody(`the reruns showed too little to tell die from address, ${PROVE_NOTHING}`);
 }

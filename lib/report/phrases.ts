@@ -73,11 +73,13 @@ export function describeRuntime({ backend, runtimeVersion, library }: Environmen
 }
 
 /** What is known of a device, apart from its index. */
-export function describeDevice({ name, arch, xcdCount, memoryBytes, busId }: DeviceReport): string {
+export function describeDevice(device: DeviceReport): string {
+  const { name, arch, xcdCount, partitionMode, memoryBytes, busId } = device;
   return joined([
     name,
     arch,
     xcdCount !== undefined && plural(xcdCount, "XCD"),
+    partitionMode && `partition mode ${partitionMode}`,
     memoryBytes !== undefined && roughSize(memoryBytes),
     busId,
   ]);

@@ -32,6 +32,27 @@ export function renderHeader(environment: Environment, colour: boolean): string 
   return paint([...columns(rows), ...paragraph("doubt", noticeOf(environment)), []], colour);
 }
 
+/** The header, and all else that a bug report should say of the installation. */
+export function renderInventory({ environment, error }: Report, colour: boolean): string {
+  const { libraries = [], libraryError, variables = {}, deno, backend } = environment;
+  const set = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
+  const rows: Span[][] = [
+    [["faint", "deno"], `${deno}`],
+    ...libraries.map(({ name, version, path }): Span[] => [
+      ["faint", name],
+      joined([version, path], "  "),
+    ]),
+    ...(set.length > 0 ? set : ["none set"]).map((text, i): Span[] => [
+      ["faint", i === 0 ? "variables" : ""],
+      text,
+    ]),
+  ];
+  // Where no runtime could be loaded, the run's own error says the same.
+  const absent = paragraph("doubt", backend || !error ? libraryError : undefined);
+  return renderHeader(environment, colour) + "\n" +
+    paint([...columns(rows), ...absent, []], colour);
+}
+
 /** An empty line, then pair matrices, failure groups and the summary. */
 export function renderFooter(report: Report, colour: boolean): string {
   const showDevice = report.environment.devices.length > 1;

@@ -12,15 +12,10 @@ import {
 } from "./flags.ts";
 import type { Case, CaseBody, Planning, Scenario } from "./scenario.ts";
 
-/** The flags that choose a runtime. */
-export const RUNTIME_FLAGS = {
+const SHARED_FLAGS = {
   backend: { kind: "text", choices: ["amd", "nvidia", "sim"], help: "the platform to run on" },
   library: { kind: "text", placeholder: "PATH", help: "libamdhip64 to load; give two to compare" },
   device: { kind: "index", default: 0, help: "the device to run on" },
-} as const satisfies Flags;
-
-const SHARED_FLAGS = {
-  ...RUNTIME_FLAGS,
   filter: { kind: "text", help: "run only the cases whose name has this text" },
   list: { kind: "switch", help: "list the cases, and run none" },
   json: { kind: "switch", help: "print a JSON report and nothing else" },
@@ -54,6 +49,7 @@ export class Command {
   readonly runtimes: readonly OpenOptions[];
   /** Whether any of the scenario's own flags was given. */
   readonly custom: boolean;
+  readonly inventory: boolean;
   readonly #own: Flags;
   readonly #given: Map<string, unknown[]>;
 
@@ -64,6 +60,8 @@ export class Command {
     if (clash) throw new TypeError(`A scenario cannot declare the shared flag ${spell(clash)}`);
     const help = !("h" in this.#own) && args.includes("-h") || args.includes("--help");
     this.#given = parseFlags({ ...this.#own, ...SHARED_FLAGS }, help ? ["--help"] : args);
+    this.inventory = scenarios.some(({ inventory }) => inventory);
+    if (this.inventory && !this.#given.has("device")) this.#given.set("device", ["all"]);
     this.options = valuesOf(SHARED_FLAGS, this.#given);
     this.custom = Object.keys(this.#own).some((name) => this.#given.has(name));
 

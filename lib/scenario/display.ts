@@ -1,6 +1,12 @@
 /** What the terminal shows while a run is going, and when it ends. */
 
-import { renderCase, renderFooter, renderHeader, useColour } from "../report/terminal.ts";
+import {
+  renderCase,
+  renderFooter,
+  renderHeader,
+  renderInventory,
+  useColour,
+} from "../report/terminal.ts";
 import { type CaseReport, type Environment, type Report, wentWrong } from "./report.ts";
 import type { Command } from "./command.ts";
 import type { Listener } from "./supervisor.ts";
@@ -26,7 +32,7 @@ export class Display implements Listener, Disposable {
   }
 
   opened(environment: Environment): void {
-    this.result(renderHeader(environment, this.#colour));
+    if (!this.#command.inventory) this.result(renderHeader(environment, this.#colour));
   }
 
   running(text: string, isNewTrial: boolean): void {
@@ -37,29 +43,36 @@ export class Display implements Listener, Disposable {
   }
 
   ended(report: CaseReport): void {
-    if (!this.#isGrouped(report)) this.#case(report);
+    if (!this.#isHeldBack(report)) this.#case(report);
   }
 
   /** Shows one case of each group, and then the summary. */
   finish(report: Report): void {
     const { cases, groups = [] } = report;
-    for (const one of cases.filter((it) => this.#isGrouped(it))) {
+    if (this.#command.inventory) this.result(renderInventory(report, this.#colour));
+    for (const one of cases.filter((it) => this.#isHeldBack(it))) {
       const smallest = groups.some((it) => it.smallest === one.name && it.device === one.device);
-      if (smallest || cases.length <= 20 || groups.length === 0 && wentWrong(one)) this.#case(one);
+      const ungrouped = wentWrong(one) && !groups.some((it) => it.device === one.device);
+      if (smallest || ungrouped || cases.length <= 20 || this.#command.inventory) this.#case(one);
     }
+    const { inventory, options: { json } } = this.#command;
     if (cases.length > 0 || !report.error) this.result(renderFooter(report, this.#colour));
+    // An inventory gets pasted into bug reports, and the cause belongs in it.
+    else if (inventory && !json) this.result(report.error);
+    else console.error("%s", report.error);
   }
 
   /** Prints text that JSON output does without. */
   result(text: string): void {
     if (this.#command.options.json) return;
     this.#clearStatus();
-    console.log("%s", text.replace(/\n$/, ""));
+    console.log("%s", text);
     this.#lastOutput = performance.now();
   }
 
-  #isGrouped({ scenario }: CaseReport): boolean {
-    return this.#command.scenarios.some(({ name, group }) => name === scenario && group);
+  #isHeldBack({ scenario }: CaseReport): boolean {
+    return this.#command.inventory ||
+      this.#command.scenarios.some(({ name, group }) => name === scenario && group);
   }
 
   #case(report: CaseReport): void {

@@ -1,5 +1,6 @@
 /** The facts about a run that a bug report needs. */
 
+import { partitionMode } from "../../ffi/amd/mod.ts";
 import type { Backend } from "../../ffi/backend.ts";
 import type { Gpu } from "../gpu.ts";
 import type { DeviceReport, Environment } from "./report.ts";
@@ -36,5 +37,7 @@ export function runtimeEnvironment(backend: Backend): Partial<Environment> {
 
 /** A device, without running anything on it. */
 export function describeDevice(gpu: Gpu): DeviceReport {
-  return { index: gpu.index, ...gpu.info, memoryBytes: gpu.memory().totalBytes };
+  const { index, info } = gpu;
+  const mode = gpu.backend.name === "amd" ? partitionMode(info.busId) : undefined;
+  return { index, ...info, memoryBytes: gpu.memory().totalBytes, partitionMode: mode };
 }

@@ -1,5 +1,6 @@
 /** The JSON report. Users store these, so fields are only ever added. */
 
+import type { RocmLibrary } from "../../ffi/amd/mod.ts";
 import type { BackendName } from "../../ffi/backend.ts";
 import type { Findings } from "../check/findings.ts";
 
@@ -20,6 +21,8 @@ export interface DeviceReport {
   xcdCount?: number;
   /** Its memory. */
   memoryBytes?: number;
+  /** How its card is partitioned, such as `SPX` or `CPX`, if the driver says. */
+  partitionMode?: string;
 }
 
 /** Where the cases ran. Only `host` is certain to be known when no runtime could be loaded. */
@@ -32,6 +35,10 @@ export interface Environment {
   library?: string;
   /** That library's version. */
   runtimeVersion?: string;
+  /** From doctor: the ROCm libraries that were really loaded. */
+  libraries?: RocmLibrary[];
+  /** From doctor: why there are none. */
+  libraryError?: string;
   /** The devices that were asked for. */
   devices: DeviceReport[];
   /** The masks and runtime variables that were set. */

@@ -10,6 +10,7 @@ import { type Launcher, requirePermissions } from "./child.ts";
 import { Command, shellCommand } from "./command.ts";
 import { Display } from "./display.ts";
 import { UsageError } from "./flags.ts";
+import { addLibraries } from "./inventory.ts";
 import { WORKER_FLAG } from "./protocol.ts";
 import { type FailureGroup, type Report, summarize, wentWrong } from "./report.ts";
 import type { Scenario } from "./scenario.ts";
@@ -134,9 +135,9 @@ async function supervise(
     const report = await supervisor.run();
     const groups = groupsOf(command, report, invocation, supervisor.runtime);
     if (groups.length > 0) report.groups = groups;
+    if (command.inventory) addLibraries(report.environment, supervisor.runtime);
     reports.push(report);
     display.finish(report);
-    if (report.error && report.cases.length === 0) console.error("%s", report.error);
     if (options.json) console.log("%s", JSON.stringify(report));
     if (interrupt.signal.aborted) break;
   }

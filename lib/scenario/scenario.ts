@@ -58,6 +58,8 @@ export interface Scenario<F extends Flags = Flags> {
   readonly description?: string;
   /** Its own flags. */
   readonly flags?: F;
+  /** It runs on every device by default, and its report lists the libraries and variables. */
+  readonly inventory?: boolean;
   /** The cases by name, in order. It may throw `UsageError`, and must give the same each time. */
   cases(flags: FlagValues<F>, planning: Planning): Record<string, Case>;
   /** Sums up many cases of one device. The terminal then shows only the smallest of each group. */
