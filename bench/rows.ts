@@ -1,0 +1,32 @@
+/** Every row, by name. Those that begin with `wide` have no targets, and are there to find gaps. */
+
+import type { Row } from "./bench.ts";
+import { calls } from "./rows/calls.ts";
+import { checkDevice, checkHost } from "./rows/check.ts";
+import { fillLinear, fillRows } from "./rows/fill.ts";
+import { graph } from "./rows/graph.ts";
+import { oneOff, poisonCached, poisonCold } from "./rows/start.ts";
+import { wait } from "./rows/wait.ts";
+import { wideDeviceChecks, wideHostChecks } from "./wide/checks.ts";
+import { wideGraphs } from "./wide/graphs.ts";
+import { wideCalls, wideTransfers } from "./wide/methods.ts";
+import { wideScripts } from "./wide/scripts.ts";
+
+export const ROWS: Readonly<Record<string, Row>> = {
+  "poison-cached": poisonCached,
+  "poison-cold": poisonCold,
+  "one-off": oneOff,
+  "check-device": checkDevice,
+  "check-host": checkHost,
+  "fill-linear": fillLinear,
+  "fill-rows": fillRows,
+  calls,
+  wait,
+  graph,
+  "wide-device-checks": wideDeviceChecks,
+  "wide-host-checks": wideHostChecks,
+  "wide-calls": wideCalls,
+  "wide-transfers": wideTransfers,
+  "wide-graphs": wideGraphs,
+  "wide-scripts": wideScripts,
+};
