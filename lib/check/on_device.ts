@@ -14,6 +14,7 @@ import { type Expectation, mismatchesOf } from "./scan.ts";
 
 /** Counts are spread over this many slots, so that a wavefront's atomics do not queue up. */
 const SLOTS = 32;
+const LOADS = 4;
 const [LAUNCHES, INSIDE, OUTSIDE] = [0, 1, 3].map((row) => row * SLOTS);
 
 // Results leave only through atomics, and no warp size is assumed.
@@ -22,22 +23,54 @@ const SOURCE = `${WALK_SOURCE}
 __device__ __forceinline__ unsigned nonzero_bytes(unsigned word) {
   return (((word & 0x7f7f7f7fu) + 0x7f7f7f7fu) | word) & 0x80808080u;
 }
+// The top bit of each byte of a word, from byte \`from\` up to byte \`to\`.
+__device__ __forceinline__ unsigned bytes_within(int from, int to) {
+  if (from >= 4 || to <= 0) return 0;
+  return 0x80808080u << 8 * (from > 0 ? from : 0) & 0x80808080u >> 8 * (to < 4 ? 4 - to : 0);
+}
+// A chunk that may run past the end of the allocation.
+__device__ __forceinline__ uint4 load_last(const unsigned char* at, i64 available) {
+  if (available >= 16) return *(const uint4*)at;
+  u64 low = 0, high = 0;
+#pragma unroll 1
+  for (int i = (int)available - 1; i >= 0; i--) high = high << 8 | low >> 56, low = low << 8 | at[i];
+  return make_uint4((unsigned)low, (unsigned)(low >> 32), (unsigned)high, (unsigned)(high >> 32));
+}
 struct Compare {
   unsigned poison, wrong, poisoned;
-  __device__ void count(unsigned actual, unsigned expected) {
-    unsigned bad = nonzero_bytes(actual ^ expected);
+  __device__ __forceinline__ void count(unsigned actual, unsigned expected, unsigned within) {
+    unsigned bad = nonzero_bytes(actual ^ expected) & within;
     wrong += __popc(bad);
     poisoned += __popc(bad & ~nonzero_bytes(actual ^ poison));
   }
-  __device__ void chunk(const uint4* at, uint4 e) {
-    uint4 a = *at;
+  template <class C> __device__ __forceinline__ void chunk(uint4 a, const C& c) {
+    const uint4 e = c.value();
     if (!((a.x ^ e.x) | (a.y ^ e.y) | (a.z ^ e.z) | (a.w ^ e.w))) return;
-    count(a.x, e.x), count(a.y, e.y), count(a.z, e.z), count(a.w, e.w);
+    uint4 m = make_uint4(~0u, ~0u, ~0u, ~0u);
+    if (!c.whole()) {
+      const int from = c.from(), to = c.to();
+      m = make_uint4(bytes_within(from, to), bytes_within(from - 4, to - 4),
+                     bytes_within(from - 8, to - 8), bytes_within(from - 12, to - 12));
+    }
+    count(a.x, e.x, m.x), count(a.y, e.y, m.y), count(a.z, e.z, m.z), count(a.w, e.w, m.w);
   }
-  __device__ void word(const unsigned* at, unsigned expected) { count(*at, expected); }
-  __device__ void byte(const unsigned char* at, unsigned expected) { count(*at, expected); }
+  // Memory reaches its full rate only with several loads in flight from each thread.
+  template <bool ADDRESS> __device__ __forceinline__ void walk(const unsigned char* base, const Walk& w) {
+    Cursor<ADDRESS> c(w);
+    const i64 end = c.end < w.limit - 15 ? c.end : w.limit - 15;
+#pragma unroll 1
+    while (c.at + ${LOADS - 1} * w.step < end) {
+      uint4 actual[${LOADS}];
+#pragma unroll
+      for (int i = 0; i < ${LOADS}; i++) actual[i] = *(const uint4*)(base + c.at + i * w.step);
+#pragma unroll
+      for (int i = 0; i < ${LOADS}; i++, c.advance()) chunk(actual[i], c);
+    }
+#pragma unroll 1
+    for (; c.at < c.end; c.advance()) chunk(load_last(base + c.at, w.limit - c.at), c);
+  }
   __device__ void report(u64* counts, unsigned row) {
-    unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
+    unsigned thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
     if (wrong) atomicAdd(counts + row + thread % ${SLOTS}, (u64)wrong);
     if (poisoned) atomicAdd(counts + row + ${SLOTS} + thread % ${SLOTS}, (u64)poisoned);
     if (!(thread | blockIdx.x | blockIdx.y | blockIdx.z)) atomicAdd(counts + ${LAUNCHES}, 1ull);
@@ -47,21 +80,21 @@ struct Compare {
                    const unsigned char* bytes
 extern "C" __global__ void check_repeating(PARAMETERS) {
   Compare compare = {poison, 0, 0};
-  walk<false>(base, w, compare);
+  compare.walk<false>(base, w);
   compare.report(counts, row);
 }
 extern "C" __global__ void check_address(PARAMETERS) {
   Compare compare = {poison, 0, 0};
-  walk<true>(base, w, compare);
+  compare.walk<true>(base, w);
   compare.report(counts, row);
 }
 extern "C" __global__ void check_bytes(PARAMETERS) {
   Compare compare = {poison, 0, 0};
-  for (u64 z = blockIdx.z; z < w.depth; z += gridDim.z)
-    for (u64 y = (u64)blockIdx.y * blockDim.y + threadIdx.y; y < w.height; y += gridDim.y * blockDim.y)
-      for (u64 x = (u64)blockIdx.x * blockDim.x + threadIdx.x; x < w.width; x += gridDim.x * blockDim.x)
-        compare.byte(base + w.offset + z * w.slice_pitch + y * w.pitch + x,
-                     bytes[(z * w.height + y) * w.width + x]);
+#define EACH(i, size) for (i64 i = blockIdx.i * blockDim.i + threadIdx.i; i < size; i += gridDim.i * blockDim.i)
+  EACH(z, w.depth) EACH(y, w.height) EACH(x, w.width) {
+    compare.count(base[w.offset + z * w.slice_pitch + y * w.pitch + x],
+                  bytes[(z * w.height + y) * w.width + x], ~0u);
+  }
   compare.report(counts, row);
 }`;
 
@@ -110,7 +143,12 @@ export function countOnDevice(
   const launch = (part: Layout, expected: Content, row: number, from: BufferView | null): void => {
     if (sizeOf(part) === 0) return;
     const kernel = kernels[from ? 2 : expected instanceof Uint8Array ? 0 : 1];
-    const plan = planWalk(device, part, from ? Uint8Array.of(0) : expected, CHUNKS_PER_THREAD);
+    const plan = planWalk(
+      whole.span.allocation,
+      part,
+      from ? Uint8Array.of(0) : expected,
+      CHUNKS_PER_THREAD,
+    );
     kernel.launch(plan, base, plan.walk, (poison ?? 0) * 0x01010101, counts, row, from);
     launches++;
   };

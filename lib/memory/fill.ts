@@ -11,19 +11,32 @@ import { planWalk, WALK_PARAMETERS, WALK_SOURCE, type WalkPlan } from "./walk.ts
 
 const SOURCE = `${WALK_SOURCE}
 
-struct Store {
-  __device__ void chunk(uint4* at, uint4 value) { *at = value; }
-  __device__ void word(unsigned* at, unsigned value) { *at = value; }
-  __device__ void byte(unsigned char* at, unsigned value) { *at = value; }
-};
-extern "C" __global__ void fill_repeating(unsigned char* base, Walk w) {
-  Store store;
-  walk<false>(base, w, store);
+__device__ __forceinline__ void store_part(unsigned char* at, unsigned word, int from, int to) {
+  if (from <= 0 && to >= 4) {
+    *(unsigned*)at = word;
+  } else {
+#pragma unroll
+    for (int i = 0; i < 4; i++) if (i >= from && i < to) at[i] = word >> 8 * i;
+  }
 }
-extern "C" __global__ void fill_address(unsigned char* base, Walk w) {
-  Store store;
-  walk<true>(base, w, store);
-}`;
+template <bool ADDRESS> __device__ __forceinline__ void fill(unsigned char* base, const Walk& w) {
+#pragma unroll 1
+  for (Cursor<ADDRESS> c(w); c.at < c.end; c.advance()) {
+    unsigned char* at = base + c.at;
+    const uint4 value = c.value();
+    if (c.whole()) {
+      *(uint4*)at = value;
+    } else {
+      const int from = c.from(), to = c.to();
+      store_part(at, value.x, from, to);
+      store_part(at + 4, value.y, from - 4, to - 4);
+      store_part(at + 8, value.z, from - 8, to - 8);
+      store_part(at + 12, value.w, from - 12, to - 12);
+    }
+  }
+}
+extern "C" __global__ void fill_repeating(unsigned char* base, Walk w) { fill<false>(base, w); }
+extern "C" __global__ void fill_address(unsigned char* base, Walk w) { fill<true>(base, w); }`;
 
 const CHUNKS_PER_THREAD = 4;
 
@@ -44,7 +57,7 @@ export function planFill(span: Span, pattern: Pattern): WalkPlan & { kernel: Fil
   const { device } = span.allocation;
   const content = contentOf(pattern);
   const kernel = device.shared(fillKernels)[content instanceof Uint8Array ? 0 : 1];
-  const { grid, block, walk } = planWalk(device, span, content, CHUNKS_PER_THREAD);
+  const { grid, block, walk } = planWalk(span.allocation, span, content, CHUNKS_PER_THREAD);
   return { kernel, grid, block, walk };
 }
 

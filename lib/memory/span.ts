@@ -46,6 +46,22 @@ export function isContiguous(layout: Layout): boolean {
   return extentOf(layout) === sizeOf(layout);
 }
 
+/** The same bytes in the same order, in as few dimensions as they fit. */
+export function simplest(layout: Layout): Layout {
+  const { offset, width, height, depth, pitch, slicePitch } = layout;
+  if (isContiguous(layout)) return linear(offset, sizeOf(layout));
+  const rows = (width: number, height: number, pitch: number): Layout => ({
+    offset,
+    width,
+    height,
+    depth: 1,
+    pitch,
+    slicePitch: pitch * height,
+  });
+  if (height === 1 || width === pitch) return rows(width * height, depth, slicePitch);
+  return slicePitch === pitch * height ? rows(width, height * depth, pitch) : layout;
+}
+
 /** Where row number `row` begins, counting through all the slices. */
 export function rowOffset({ offset, height, pitch, slicePitch }: Layout, row: number): number {
   const slice = Math.floor(row / height);
