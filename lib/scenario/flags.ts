@@ -105,9 +105,13 @@ export function parseFlags(flags: Flags, args: readonly string[]): Map<string, u
   const canonical = (word: string): string | undefined =>
     names.find((name) => name === word) ??
       names.find((name) => name.toLowerCase() === word.toLowerCase().replaceAll("_", "-"));
-  const respelled = args.map((arg) =>
-    arg.replace(/^--?([a-z][\w-]*)/i, (all, word) => canonical(word) ? `--${canonical(word)}` : all)
-  );
+  let isValue = false;
+  const respelled = args.map((arg) => {
+    const [, word = "", rest] = !isValue && arg.match(/^--?([a-z][\w-]*)(=.*)?$/is) || [];
+    const name = canonical(word);
+    isValue = name !== undefined && rest === undefined && flags[name].kind !== "switch";
+    return name === undefined ? arg : `--${name}${rest ?? ""}`;
+  });
   const options = Object.fromEntries(names.map((name) => [name, {
     type: flags[name].kind === "switch" ? "boolean" as const : "string" as const,
     ...name.length === 1 && { short: name },
