@@ -7,7 +7,7 @@
 
 export * from "./backend.ts";
 export * from "./hip/mod.ts";
-export * from "./pointer.ts";
+export { addressOf, bytesAt, bytesOf, cString, readCString } from "./pointer.ts";
 export * from "./struct.ts";
 export {
   loadAmd,

@@ -1,15 +1,30 @@
 /** Conversions between JavaScript memory and the `bigint` addresses that the tables take. */
 
+let watcher: ((view: ArrayBufferView, address: bigint) => void) | undefined;
+
+/**
+ * Reports each view that is paired with an address, until the result is disposed. Calls take only
+ * the address, so this is how a recorder finds the JavaScript memory behind it.
+ */
+export function watchViews(watch: (view: ArrayBufferView, address: bigint) => void): Disposable {
+  watcher = watch;
+  return { [Symbol.dispose]: () => watcher = undefined };
+}
+
 /** The address of a view's first byte. The address does not keep the view alive. */
 export function addressOf(view: ArrayBufferView): bigint {
-  return Deno.UnsafePointer.value(Deno.UnsafePointer.of(view as Uint8Array<ArrayBuffer>));
+  const address = Deno.UnsafePointer.value(Deno.UnsafePointer.of(view as Uint8Array<ArrayBuffer>));
+  watcher?.(view, address);
+  return address;
 }
 
 /** Host memory at an address, without a copy. */
 export function bytesAt(address: bigint, byteLength: number): Uint8Array<ArrayBuffer> {
   if (byteLength === 0) return new Uint8Array();
   const pointer = Deno.UnsafePointer.create(address)!;
-  return new Uint8Array(Deno.UnsafePointerView.getArrayBuffer(pointer, byteLength));
+  const bytes = new Uint8Array(Deno.UnsafePointerView.getArrayBuffer(pointer, byteLength));
+  watcher?.(bytes, address);
+  return bytes;
 }
 
 /** The bytes under any view, without a copy. */

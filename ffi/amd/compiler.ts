@@ -108,7 +108,9 @@ export class Compiler {
 }
 
 /** Splits options into the targets that they name and the rest. */
-function separateTargets(options: readonly string[]): { targets: string[]; others: string[] } {
+export function separateTargets(
+  options: readonly string[],
+): { targets: string[]; others: string[] } {
   const targets: string[] = [];
   const others: string[] = [];
   for (let index = 0; index < options.length; index++) {

@@ -12,7 +12,7 @@ import { examine, findingsOf } from "./diagnose.ts";
 import type { Findings } from "./findings.ts";
 import { countOnDevice } from "./on_device.ts";
 import type { Expectation } from "./scan.ts";
-import { found, hostOnly, type Range, step } from "./steps.ts";
+import { found, hostOnly, type Range, step, type Writers } from "./steps.ts";
 
 /** A pattern, or an array with every expected byte, rows packed. */
 export type Expected = Pattern;
@@ -45,9 +45,9 @@ export function rangeOf(whole: BufferView | Uint8Array): Range {
 }
 
 /** Runs a check as one step. */
-export function expectStep<T>(expectation: Expectation, run: () => T): T {
+export function expectStep<T>(expectation: Expectation, run: () => T, writers?: Writers): T {
   const { whole, layout, content, poison } = expectation;
-  return step({ kind: "expect", range: rangeOf(whole), layout, content, poison }, run);
+  return step({ kind: "expect", range: rangeOf(whole), layout, content, poison, writers }, run);
 }
 
 function expectationOf(target: Memory | ArrayBufferView, expected: Expected): Expectation {

@@ -1,5 +1,6 @@
 /** Lets a runner count a case's checks, and an exporter record them beside the HIP calls. */
 
+import type { ParameterType } from "../kernel/arguments.ts";
 import type { Content } from "../memory/pattern.ts";
 import type { Layout } from "../memory/span.ts";
 import type { Findings } from "./findings.ts";
@@ -13,16 +14,38 @@ export interface Range {
   readonly byteLength: number;
 }
 
+/** The records of which XCD wrote each `2 ** shift` bytes, in a run with this tag. */
+export interface Writers {
+  readonly records: bigint;
+  readonly tag: number;
+  readonly shift: number;
+}
+
 /** One thing that the checking code does. The HIP calls made within it are not the case's own. */
 export type Step =
   | { kind: "poison"; range: Range; byte: number }
   /** `layout` holds `content`. If there is a `poison`, the rest of `range` holds that. */
-  | { kind: "expect"; range: Range; layout: Layout; content: Content; poison?: number }
+  | {
+    kind: "expect";
+    range: Range;
+    layout: Layout;
+    content: Content;
+    poison?: number;
+    writers?: Writers;
+  }
   /** The last HIP call returned `status`, and should have returned `expected`. */
   | { kind: "status"; status: number; expected: number }
   | { kind: "equal"; what: string; actual: unknown; expected: unknown }
-  /** Probing and diagnosing, which a repro does without. */
+  /** Probing, compiling and diagnosing, which a repro does without. */
   | { kind: "aside" };
+
+/** What the layer knows, and its HIP calls do not show. */
+export type Fact =
+  /** This is about to be compiled, or taken from the cache, and then loaded. */
+  | { kind: "source"; source: string; options: readonly string[]; kernels: readonly string[] }
+  /** This is about to be loaded, with these symbols for kernels' C++ names. */
+  | { kind: "image"; symbols: Readonly<Record<string, string>> }
+  | { kind: "kernel"; handle: bigint; signature: readonly ParameterType[] };
 
 /** Hears of steps. */
 export interface Observer {
@@ -34,6 +57,8 @@ export interface Observer {
   end?(step: Step): void;
   /** A check of memory has its outcome. */
   found?(findings: Findings): void;
+  /** A fact about the runtime with this `Backend.instance`. */
+  told?(fact: Fact, instance: object): void;
   /** A long operation has reached a new stage. */
   progress?(text: string): void;
 }
@@ -61,6 +86,11 @@ export function step<T>(description: Step, run: () => T): T {
 export function found(findings: Findings): Findings {
   for (const observer of observers) observer.found?.(findings);
   return findings;
+}
+
+/** Reports a fact. */
+export function tell({ instance }: { instance: object }, fact: Fact): void {
+  for (const observer of observers) observer.told?.(fact, instance);
 }
 
 /** Reports a stage of a long operation. */

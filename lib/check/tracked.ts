@@ -132,5 +132,6 @@ export function examineWrite(expectation: OnDevice, write: Writer): Findings {
   return expectStep(
     expectation,
     () => investigate(expectation, write, tracker, scan(expectation, true)),
+    tracker.writers,
   );
 }

@@ -6,6 +6,7 @@ import { DeviceBuffer } from "../memory/buffers.ts";
 import { POISON } from "../memory/pattern.ts";
 import type { Scope } from "../resource.ts";
 import type { Bitmap } from "./scan.ts";
+import type { Writers } from "./steps.ts";
 import { countWriters, type TRACKING_PARAMETERS, UNKNOWN, writerIn } from "./xcd.ts";
 
 /** Threads in a workgroup of a tracked kernel, and so the bytes that it writes. */
@@ -55,6 +56,11 @@ export class Tracker implements Disposable {
     this.#xcds.memset(POISON);
     this.#cus.memset(POISON);
     return [this.#xcds, this.#cus, this.#tag, this.#shift, rotation];
+  }
+
+  /** Where the last run's records are. */
+  get writers(): Writers {
+    return { records: this.#xcds.address, tag: this.#tag, shift: this.#shift };
   }
 
   /** The bytes that each XCD wrote. */

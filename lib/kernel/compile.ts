@@ -1,6 +1,7 @@
 /** Compiling HIP source with hiprtc. */
 
 import { addressOf, cString, readCString } from "../../ffi/pointer.ts";
+import { step, tell } from "../check/steps.ts";
 import { type Device, OUT64 } from "../device.ts";
 import { CompileError, ok } from "../errors.ts";
 import { notA } from "../validate.ts";
@@ -41,9 +42,10 @@ export function compile(device: Device, text: string, settings: CompileOptions):
   const cached = cache && !INCLUDES_A_FILE.test(source) &&
     !options.some((option) => /^--?(pre-)?include(?!-path)|^-imacros/.test(option));
   const key = JSON.stringify([backend.name, compiler, backend.arch(index), flags, kernels, source]);
+  tell(backend, { kind: "source", source, options, kernels });
   let compiled = cached ? readCache(key) : undefined;
   if (!compiled) {
-    compiled = runCompiler(device, source, flags, kernels);
+    compiled = step({ kind: "aside" }, () => runCompiler(device, source, flags, kernels));
     if (cached) writeCache(key, compiled);
   }
   return compiled;

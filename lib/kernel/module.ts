@@ -2,6 +2,7 @@
 
 import { hipError_t } from "../../ffi/hip/mod.ts";
 import { addressOf, cString } from "../../ffi/pointer.ts";
+import { tell } from "../check/steps.ts";
 import { OUT64 } from "../device.ts";
 import { CompileError, ok, runAll } from "../errors.ts";
 import { Resource, type Scope } from "../resource.ts";
@@ -24,6 +25,7 @@ function load({ device }: Scope, { image, symbols }: Compiled): Loaded {
   own.set(image);
   const api = device.enter();
   device.backend.checkImage(own, device.index);
+  tell(device.backend, { kind: "image", symbols });
   ok("hipModuleLoadData", api.hipModuleLoadData(OUT64, addressOf(own)));
   return { image: own, symbols, handle: OUT64[0] };
 }
@@ -102,6 +104,7 @@ export class Module extends Resource {
       );
     }
     this.#requireOneCopyOfVariables(from, name);
+    tell(device.backend, { kind: "kernel", handle, signature });
     return new Kernel(this, name, handle, signature);
   }
 
