@@ -30,6 +30,7 @@ async function work<T>(args: string[], seconds: number, take: (one: T) => void):
   const signal = AbortSignal.timeout(1000 * seconds);
   const child = new Deno.Command(file, { args: rest, stdout: "piped", signal }).spawn();
   for await (const line of linesOf(child.stdout)) take(JSON.parse(line));
+  if (signal.aborted) console.error(`It was still running after ${seconds} s.`);
   return (await child.status).success;
 }
 

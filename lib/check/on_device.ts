@@ -12,8 +12,8 @@ import type { Scope } from "../resource.ts";
 import type { Mismatches } from "./findings.ts";
 import { type Expectation, mismatchesOf } from "./scan.ts";
 
-/** Counts are spread over this many slots, so that a wavefront's atomics do not queue up. */
-const SLOTS = 32;
+/** Counts are spread over this many slots, so that atomics do not queue up at one cache line. */
+const SLOTS = 256;
 const LOADS = 4;
 const [LAUNCHES, INSIDE, OUTSIDE] = [0, 1, 3].map((row) => row * SLOTS);
 
@@ -99,8 +99,9 @@ extern "C" __global__ void check_bytes(PARAMETERS) {
 }`;
 
 const PARAMETERS = [...WALK_PARAMETERS, "u32", "ptr", "u32", "ptr"] as const;
-const CHUNKS_PER_THREAD = 64;
+const CHUNKS_PER_THREAD = 32;
 const COUNTS = new BigUint64Array(5 * SLOTS);
+const HALVES = new Uint32Array(COUNTS.buffer);
 
 function checker(scope: Scope): { kernels: Kernel<typeof PARAMETERS>[]; counts: DeviceBuffer } {
   const module = compileModule(scope, SOURCE, {});
@@ -111,6 +112,12 @@ function checker(scope: Scope): { kernels: Kernel<typeof PARAMETERS>[]; counts: 
 
 /** The device's counts came back damaged, so they say nothing about the memory. */
 export class UnreliableCountError extends Error {}
+
+function sum(row: number): number {
+  let total = 0;
+  for (let i = 2 * row; i < 2 * (row + SLOTS); i += 2) total += HALVES[i] + HALVES[i + 1] * 2 ** 32;
+  return total;
+}
 
 /** The parts of a range that a layout leaves out. */
 function gapsAround(layout: Layout, start: number, end: number): Layout[] {
@@ -166,8 +173,6 @@ export function countOnDevice(
         "counts cannot be trusted. Check on the host",
     );
   }
-  const sum = (row: number): number =>
-    Number(COUNTS.subarray(row, row + SLOTS).reduce((total, count) => total + count));
   const stillPoison = poison === undefined ? 0 : sum(INSIDE + SLOTS);
   return mismatchesOf(stillPoison, sum(INSIDE) - stillPoison, sum(OUTSIDE));
 }

@@ -1,10 +1,10 @@
 /** Comparing memory with what it should hold, on the host. */
 
-import { Buffer } from "node:buffer";
-import { addressWords, type Content } from "../memory/pattern.ts";
+import type { Content } from "../memory/pattern.ts";
 import { extentOf, isContiguous, type Layout, linear, rowOffset, sizeOf } from "../memory/span.ts";
 import type { BufferView } from "../memory/views.ts";
 import type { Evidence, Mismatches, WrongByte } from "./findings.ts";
+import { BLOCK, Bytes, type Cycle, cycleOf, Reference } from "./reference.ts";
 import { ELSEWHERE, ENDS_ROW, HEAD, PADDING, Runs, STARTS_ROW, TAIL } from "./runs.ts";
 import { download } from "./transfer.ts";
 
@@ -34,7 +34,13 @@ export class Bitmap {
   }
 
   set(start: number, end: number): void {
-    for (let i = start; i < end; i++) this.bits[Math.floor(i / 8)] |= 1 << (i & 7);
+    for (let i = start; i < end;) {
+      const at = Math.floor(i / 8);
+      const whole = i & 7 ? 0 : Math.floor((end - i) / 8);
+      if (whole > 0) this.bits.fill(0xff, at, at + whole);
+      else this.bits[at] |= 1 << (i & 7);
+      i += 8 * whole || 1;
+    }
   }
 }
 
@@ -48,41 +54,10 @@ export interface Reading {
   readonly wrong?: Bitmap;
 }
 
-const BLOCK = 64 * 1024;
 const EDGE = 16;
 const KEPT_BYTES = 20;
 /** Below this, a loop beats the cost of calling the native comparison. */
-const SHORT = 96;
-
-/** Serves the expected bytes a block at a time. */
-class Reference {
-  readonly bytes: Uint8Array;
-  readonly #period: number = 0;
-  readonly #seed: number = 0;
-  readonly #words: Int32Array | undefined;
-
-  constructor(content: Content, byteLength: number) {
-    const size = Math.min(BLOCK, byteLength);
-    if (!(content instanceof Uint8Array)) {
-      this.#seed = content.seed;
-      this.#words = new Int32Array((size >> 2) + 2);
-      this.bytes = new Uint8Array(this.#words.buffer);
-    } else if (content.length >= byteLength) {
-      this.bytes = content;
-    } else {
-      this.#period = content.length;
-      this.bytes = Buffer.allocUnsafe(size + content.length).fill(content);
-    }
-  }
-
-  /** Where in `bytes` the next `length` expected bytes are. */
-  locate(index: number, allocationOffset: number, length: number): number {
-    if (!this.#words) return this.#period ? index % this.#period : index;
-    const skip = allocationOffset % 4;
-    addressWords(this.#words, skip + length + 3 >> 2, (allocationOffset - skip) / 4, this.#seed);
-    return skip;
-  }
-}
+const SHORT = 256;
 
 class Scanner {
   readonly #rows: Layout;
@@ -92,6 +67,7 @@ class Scanner {
   readonly #pitch: number | undefined;
   readonly #content: Reference;
   readonly #guard: Reference | undefined;
+  readonly #cycle: Cycle | undefined;
   readonly #keepBitmap: boolean;
   /** Corrupted bytes, by their difference from the expected value. */
   readonly #differences = new Float64Array(256);
@@ -111,6 +87,7 @@ class Scanner {
     this.#byteLength = whole.byteLength;
     const offset = layout.offset - this.#base;
     this.#rows = isContiguous(layout) ? linear(offset, sizeOf(layout)) : { ...layout, offset };
+    this.#cycle = cycleOf(this.#rows, content);
     this.#poison = poison ?? -1;
     this.#pitch = pitch;
     this.#keepBitmap = keepBitmap;
@@ -127,9 +104,25 @@ class Scanner {
   }
 
   /** Takes the pieces in order. */
-  take(piece: Uint8Array, pieceOffset: number): void {
-    const pieceEnd = pieceOffset + piece.length;
+  take(array: Uint8Array, pieceOffset: number): void {
+    const piece = new Bytes(array);
+    const pieceEnd = pieceOffset + array.length;
+    const cycle = this.#cycle;
+    // Nothing from here up to `at` is wrong.
+    let rightFrom = pieceOffset;
     for (let at = pieceOffset; at < pieceEnd;) {
+      if (cycle && at === this.#rowStart && at - rightFrom >= cycle.byteLength) {
+        // Rows that equal the ones just found right are right too, which one comparison can show.
+        const cycles = this.#cyclesAhead(cycle, pieceEnd - at);
+        const start = at - pieceOffset, length = cycles * cycle.byteLength;
+        if (cycles > 0 && piece.equal(start, piece, start - cycle.byteLength, length)) {
+          this.#row += cycles * cycle.rows - 1;
+          this.#nextRow();
+          at += length;
+          continue;
+        }
+        if (cycles > 0) rightFrom = at + length;
+      }
       const inside = at >= this.#rowStart;
       const length = Math.min(inside ? this.#rowEnd : this.#rowStart, pieceEnd, at + BLOCK) - at;
       const reference = inside ? this.#content : this.#guard;
@@ -137,45 +130,69 @@ class Scanner {
         const index = inside ? this.#row * this.#rows.width + at - this.#rowStart : 0;
         const from = reference.locate(index, this.#base + at, length);
         const start = at - pieceOffset;
-        const same = length >= SHORT && Buffer.compare(
-              piece.subarray(start, start + length),
-              reference.bytes.subarray(from, from + length),
-            ) === 0;
-        if (!same) this.#search(piece, start, reference.bytes, from, length, at, inside);
+        const right = length >= SHORT && piece.equal(start, reference, from, length) ||
+          this.#search(piece, start, reference, from, length, at, inside);
+        if (!right) rightFrom = Math.max(rightFrom, at + length);
       }
       at += length;
       if (at === this.#rowEnd) this.#nextRow();
     }
   }
 
+  /** How many cycles from this row's start end at another row's, with one more behind them. */
+  #cyclesAhead({ rows, byteLength, group }: Cycle, room: number): number {
+    const behind = this.#row % group;
+    if (behind < rows) return 0;
+    const fit = Math.min(room, Math.max(BLOCK, byteLength)) / byteLength;
+    return Math.floor(Math.min(fit, (group - 1 - behind) / rows));
+  }
+
+  /** Records the wrong bytes, and says whether there were none. */
   #search(
-    actual: Uint8Array,
+    actual: Bytes,
     a: number,
-    expected: Uint8Array,
+    expected: Bytes,
     e: number,
     length: number,
     offset: number,
     inside: boolean,
-  ): void {
+  ): boolean {
+    const { bytes: got, words: gotWords } = actual, { bytes: want, words: wantWords } = expected;
+    const lastWord = length - 4;
+    let right = true;
     for (let i = 0; i < length; i++) {
-      if (actual[a + i] === expected[e + i]) continue;
+      while (i < lastWord && gotWords.getInt32(a + i, true) === wantWords.getInt32(e + i, true)) {
+        i += 4;
+      }
+      if (got[a + i] === want[e + i]) continue;
       const start = i;
-      do this.#count(offset + i, actual[a + i], expected[e + i], inside); while (
-        ++i < length && actual[a + i] !== expected[e + i]
-      );
+      do {
+        const first = i++, is = got[a + first], should = want[e + first];
+        while (
+          i <= lastWord && got[a + i] === is &&
+          gotWords.getInt32(a + i, true) === Math.imul(is, 0x01010101) &&
+          wantWords.getInt32(e + i, true) === Math.imul(should, 0x01010101)
+        ) i += 4;
+        this.#count(offset + first, i - first, is, should, inside);
+      } while (i < length && got[a + i] !== want[e + i]);
       this.#addRun(offset + start, offset + i, inside);
+      right = false;
     }
+    return right;
   }
 
-  #count(offset: number, actual: number, expected: number, inside: boolean): void {
+  /** Records `count` bytes in a row that are wrong in the same way. */
+  #count(offset: number, count: number, actual: number, expected: number, inside: boolean): void {
     const poisoned = actual === this.#poison;
-    if (!inside) this.#outOfBounds++;
-    else if (poisoned) this.#stillPoison++;
-    else this.#differences[actual ^ expected]++;
-    this.#fingerprint = Math.imul(this.#fingerprint ^ offset, 0x01000193) + actual | 0;
-    if (this.#first.length === KEPT_BYTES) return;
-    const kind = !inside ? "outOfBounds" : poisoned ? "stillPoison" : "corrupted";
-    this.#first.push({ offset, expected, actual, kind });
+    if (!inside) this.#outOfBounds += count;
+    else if (poisoned) this.#stillPoison += count;
+    else this.#differences[actual ^ expected] += count;
+    this.#fingerprint = Math.imul(this.#fingerprint ^ offset, 0x01000193) + (count << 8) + actual |
+      0;
+    for (let i = 0; i < count && this.#first.length < KEPT_BYTES; i++) {
+      const kind = !inside ? "outOfBounds" : poisoned ? "stillPoison" : "corrupted";
+      this.#first.push({ offset: offset + i, expected, actual, kind });
+    }
   }
 
   #addRun(start: number, end: number, inside: boolean): void {

@@ -38,7 +38,7 @@ template <bool ADDRESS> __device__ __forceinline__ void fill(unsigned char* base
 extern "C" __global__ void fill_repeating(unsigned char* base, Walk w) { fill<false>(base, w); }
 extern "C" __global__ void fill_address(unsigned char* base, Walk w) { fill<true>(base, w); }`;
 
-const CHUNKS_PER_THREAD = 4;
+const CHUNKS_PER_THREAD = 2;
 
 type FillKernel = Kernel<typeof WALK_PARAMETERS>;
 

@@ -56,6 +56,13 @@ export function contentOf(pattern: Pattern, wholeLength?: number): Content {
   throw new RangeError(`A pattern must have 1 to 16 bytes${whole}, not ${bytes.length}`);
 }
 
+/** The fewest strides that add up to a multiple of `period`. */
+export function repeatsIn(period: number, stride: number): number {
+  let [divisor, rest] = [period, stride % period];
+  while (rest > 0) [divisor, rest] = [rest, divisor % rest];
+  return period / divisor;
+}
+
 /** The address pattern as the kernels compute it. `addressWords` is the host's check on them. */
 export const ADDRESS_WORD_SOURCE = `
 __device__ __forceinline__ unsigned address_word(unsigned low, unsigned high, unsigned seed) {
@@ -68,12 +75,12 @@ __device__ __forceinline__ unsigned address_word(unsigned low, unsigned high, un
 /** Writes `count` words of the address pattern, from word number `first` of the allocation. */
 export function addressWords(into: Int32Array, count: number, first: number, seed: number): void {
   for (let done = 0; done < count;) {
-    const [high, low] = [Math.floor((first + done) / 2 ** 32), (first + done) % 2 ** 32];
-    const end = Math.min(count, done + 2 ** 32 - low);
-    let index = low + Math.imul(high, 0x85ebca6b) + Math.imul(seed, 0xc2b2ae35) + 1 | 0;
-    for (; done < end; done++, index = index + 1 | 0) {
-      let word = Math.imul(index, 0x9e3779b1);
-      word ^= word >>> 15;
+    const high = Math.floor((first + done) / 2 ** 32), low = first + done >>> 0;
+    const end = Math.min(count, done + 2 ** 32 - low) | 0;
+    const index = low + Math.imul(high, 0x85ebca6b) + Math.imul(seed, 0xc2b2ae35) + 1 | 0;
+    let product = Math.imul(index, 0x9e3779b1);
+    for (; done < end; done++, product = product + (0x9e3779b1 | 0) | 0) {
+      const word = product ^ product >>> 15;
       // Bytes that equal the poison have their top bit flipped.
       const poisoned = word ^ 0xdededede;
       into[done] = word ^ ~((poisoned & 0x7f7f7f7f) + 0x7f7f7f7f | poisoned | 0x7f7f7f7f);

@@ -3,7 +3,7 @@
 import type { Arguments } from "../kernel/arguments.ts";
 import type { LaunchShape } from "../kernel/kernel.ts";
 import type { Allocation } from "./allocation.ts";
-import { ADDRESS_WORD_SOURCE, type Content } from "./pattern.ts";
+import { ADDRESS_WORD_SOURCE, type Content, repeatsIn } from "./pattern.ts";
 import { type Layout, simplest } from "./span.ts";
 
 /**
@@ -84,19 +84,6 @@ const MOST_BLOCKS = [2 ** 23, 0xffff, 0xffff];
 const BUSY = 8;
 const LINE = 128;
 
-function gcd(a: number, b: number): number {
-  return b === 0 ? a : gcd(b, a % b);
-}
-
-function lcm(a: number, b: number): number {
-  return a * b / gcd(a, b);
-}
-
-/** The fewest strides that add up to a multiple of `period`. */
-function repeatsIn(period: number, stride: number): number {
-  return period / gcd(period, stride % period);
-}
-
 /** The least power of two that covers `count`, or `most` if that is less. */
 function covering(count: number, most: number): number {
   return count >= most ? most : 1 << 32 - Math.clz32(count - 1);
@@ -117,7 +104,7 @@ export function planWalk(
   const { offset, width, height, depth, pitch, slicePitch } = simplest(layout);
   const period = content instanceof Uint8Array ? content.length : 0;
   // Every row begins at the same place within a block of this many bytes.
-  const alike = height === 1 ? LINE : gcd(LINE, pitch % LINE);
+  const alike = height === 1 ? LINE : LINE / repeatsIn(LINE, pitch);
   const lead = width >= 1024 && alike === LINE ? offset % LINE >> 4 : 0;
   const misalignment = offset % Math.min(alike, 16) + Math.max(16 - alike, 0);
   const columns = lead + Math.ceil((misalignment + width) / 16);
@@ -135,7 +122,8 @@ export function planWalk(
   const axis = grid.indexOf(Math.max(grid[0], grid[1], grid[2]));
   const blockBytes = block[axis] * (axis === 0 ? 16 : axis === 1 ? pitch : slicePitch);
   const blockContent = block[axis] * (axis === 0 ? 16 : axis === 1 ? width : width * height);
-  const multiple = lcm(repeatsIn(16, blockBytes), repeatsIn(period || 1, blockContent));
+  const aligning = repeatsIn(16, blockBytes);
+  const multiple = aligning * repeatsIn(period || 1, aligning * blockContent);
   const filling = BUSY * allocation.device.limits.computeUnits * grid[axis] /
     (grid[0] * grid[1] * grid[2]);
   const wanted = Math.min(

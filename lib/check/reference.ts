@@ -1,0 +1,76 @@
+/** The bytes that a scan on the host expects, and where it can tell that they repeat. */
+
+import { Buffer } from "node:buffer";
+import { addressWords, type Content, repeatsIn } from "../memory/pattern.ts";
+import type { Layout } from "../memory/span.ts";
+
+/** The most that is compared at once. */
+export const BLOCK = 64 * 1024;
+/** From this pitch on, going row by row costs nothing that shows. */
+const WIDE_PITCH = 8192;
+
+/** Bytes that can be read singly, a word at a time, or by the native comparison. */
+export class Bytes {
+  readonly bytes: Uint8Array;
+  readonly words: DataView;
+
+  constructor({ buffer, byteOffset, byteLength }: ArrayBufferView) {
+    this.bytes = new Uint8Array(buffer, byteOffset, byteLength);
+    this.words = new DataView(buffer, byteOffset, byteLength);
+  }
+
+  equal(at: number, other: Bytes, otherAt: number, length: number): boolean {
+    const theirs = other.bytes.subarray(otherAt, otherAt + length);
+    return Buffer.compare(this.bytes.subarray(at, at + length), theirs) === 0;
+  }
+}
+
+/** Serves the expected bytes a block at a time. */
+export class Reference extends Bytes {
+  readonly #period: number = 0;
+  readonly #seed: number = 0;
+  readonly #generated: Int32Array | undefined;
+
+  constructor(content: Content, byteLength: number) {
+    const size = Math.min(BLOCK, byteLength);
+    if (!(content instanceof Uint8Array)) {
+      const generated = new Int32Array((size >> 2) + 2);
+      super(generated);
+      this.#seed = content.seed;
+      this.#generated = generated;
+    } else if (content.length >= byteLength) {
+      super(content);
+    } else {
+      super(Buffer.allocUnsafe(size + content.length).fill(content));
+      this.#period = content.length;
+    }
+  }
+
+  /** Where in `bytes` the next `length` expected bytes are. */
+  locate(index: number, allocationOffset: number, length: number): number {
+    if (!this.#generated) return this.#period ? index % this.#period : index;
+    const skip = allocationOffset & 3;
+    const first = (allocationOffset - skip) / 4;
+    addressWords(this.#generated, skip + length + 3 >> 2, first, this.#seed);
+    return skip;
+  }
+}
+
+/** Within each `group` of rows, the expected bytes repeat after so many rows and bytes. */
+export interface Cycle {
+  readonly rows: number;
+  readonly byteLength: number;
+  readonly group: number;
+}
+
+/** A cycle that is short enough to be worth using, if these rows have one. */
+export function cycleOf(layout: Layout, content: Content): Cycle | undefined {
+  const { width, height, depth, pitch, slicePitch } = layout;
+  if (!(content instanceof Uint8Array) || content.length > 16 || height === 1) return;
+  const slices = repeatsIn(content.length, width * height);
+  if (depth > 1 && slices * slicePitch <= BLOCK) {
+    return { rows: slices * height, byteLength: slices * slicePitch, group: height * depth };
+  }
+  const rows = repeatsIn(content.length, width);
+  if (pitch < WIDE_PITCH) return { rows, byteLength: rows * pitch, group: height };
+}
