@@ -110,7 +110,7 @@ export class Module extends Resource {
 
   #find(from: Loaded, name: string): { from: Loaded; symbol: string; handle: bigint } | undefined {
     const symbol = Object.hasOwn(from.symbols, name) ? from.symbols[name] : name;
-    if (!/^[\w$.]+$/.test(symbol)) return undefined;
+    if (symbol === name && !/^[\w$.]+$/.test(symbol)) return undefined;
     const status = this.device.enter().hipModuleGetFunction(OUT64, from.handle, cString(symbol));
     if (status === hipError_t.hipErrorNotFound) return undefined;
     ok("hipModuleGetFunction", status);
