@@ -91,4 +91,6 @@ export {
   scenario,
 } from "./lib/scenario/scenario.ts";
 
+export { traced, type TraceOptions } from "./lib/trace/mod.ts";
+
 export { mergeReports } from "./lib/report/cluster/command.ts";

@@ -12,6 +12,8 @@ export interface Launcher {
   readonly timeoutSeconds: number;
   /** Ends every worker. */
   readonly signal: AbortSignal;
+  /** What to put before each line of a worker's standard error, to say whose it is. */
+  readonly label?: (device: number, pid: number) => string;
   /** Takes a line that a case printed on standard output. */
   print(line: string): void;
 }
@@ -28,6 +30,8 @@ export interface Ending {
 const LOG_CHARACTERS = 4000;
 /** A process that is stuck in the GPU's driver survives even SIGKILL, and is then given up on. */
 const KILL_WAIT_MS = 5000;
+/** Half a line is passed on after this long, since it may be the trace of a call that hangs. */
+const STALL_MS = 1000;
 
 function granted(descriptor: Deno.PermissionDescriptor): boolean {
   return Deno.permissions.querySync(descriptor).state === "granted";
@@ -65,15 +69,24 @@ function permissionFlags(): string[] {
 async function eachLine(
   stream: ReadableStream<BufferSource>,
   take: (line: string) => void,
+  stallMs?: number,
 ): Promise<void> {
   let rest = "";
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const flush = (): void => {
+    clearTimeout(timer);
+    if (rest) take(rest);
+    rest = "";
+  };
   for await (const text of stream.pipeThrough(new TextDecoderStream())) {
+    clearTimeout(timer);
     const lines = text.split("\n");
     lines[0] = rest + lines[0];
     rest = lines.pop()!;
     for (const line of lines) take(line);
+    if (rest && stallMs) timer = setTimeout(flush, stallMs);
   }
-  if (rest) take(rest);
+  flush();
 }
 
 /** Runs a worker to its end. */
@@ -133,15 +146,16 @@ export async function runWorker(
     if (at < 0 || timedOut || !line.endsWith("}")) return;
     const message: Message = JSON.parse(line.slice(at + MARKER.length));
     if (message.type === "start") log = "";
-    if (message.type !== "progress") {
+    if (message.type !== "progress" && message.type !== "piece") {
       allow(message.type === "start" ? launcher.timeoutSeconds : between);
     }
     receive(message);
   });
+  const label = launcher.label?.(job.device, child.pid) ?? "";
   const errors = eachLine(child.stderr, (line) => {
-    console.error("%s", line);
+    console.error("%s", label + line);
     log = `${log}${line}\n`.slice(-LOG_CHARACTERS);
-  });
+  }, STALL_MS);
   try {
     const ended = Promise.all([child.status.finally(kill), output, errors]);
     const status = (await Promise.race([ended, abandoned.promise]))?.[0];

@@ -1,5 +1,6 @@
 /** What a script's own process and its workers say to each other. */
 
+import type { Piece } from "../emit/draft.ts";
 import type { OpenOptions } from "../gpu.ts";
 import type { CaseReport, DeviceReport, Environment } from "./report.ts";
 
@@ -15,6 +16,8 @@ export interface Job {
   readonly device: number;
   /** The first of the selected cases to run. */
   readonly from: number;
+  /** A case to record for export, instead of running any other. */
+  readonly record?: Pick<CaseReport, "scenario" | "name">;
   /** The process to die with. */
   readonly parent: number;
 }
@@ -24,8 +27,9 @@ export type Message =
   | { type: "usage" | "unavailable"; text: string }
   | { type: "loaded"; environment: Partial<Environment>; deviceCount: number }
   | { type: "opened"; device: DeviceReport; caseCount: number }
-  | { type: "start"; index: number; case: Pick<CaseReport, "scenario" | "name" | "pair"> }
+  | { type: "start"; index: number; case: Pick<CaseReport, "scenario" | "name" | "pair" | "notes"> }
   | { type: "progress"; text: string }
+  | { type: "piece"; piece: Piece }
   | { type: "trial"; index: number; report: CaseReport; first: boolean; last: boolean }
   /** The process is spent, and another should go on from this case. */
   | { type: "spent"; from: number }

@@ -1,6 +1,7 @@
 /** The whole life of a script: flags, workers, reports and the exit code. */
 
 import { UnavailableError } from "../../ffi/backend.ts";
+import type { Run } from "../emit/export.ts";
 import type { Gpu, OpenOptions } from "../gpu.ts";
 import { renderHtml } from "../report/html.ts";
 import { renderJunit } from "../report/junit.ts";
@@ -126,10 +127,13 @@ async function supervise(
     script,
     timeoutSeconds: options.timeout,
     signal: interrupt.signal,
+    ...options.trace && (options.device === "all" || options.processes > 1) &&
+      { label: (device, pid) => `[device ${device}, pid ${pid}] ` },
     print: (line) => options.json ? console.error("%s", line) : display.result(line),
   };
 
   const reports: Report[] = [];
+  const runs: Run[] = [];
   for (const runtime of command.runtimes) {
     const supervisor = new Supervisor(command, runtime, launcher, display);
     const report = await supervisor.run();
@@ -137,6 +141,7 @@ async function supervise(
     if (groups.length > 0) report.groups = groups;
     if (command.inventory) addLibraries(report.environment, supervisor.runtime);
     reports.push(report);
+    runs.push({ runtime: supervisor.runtime, report });
     display.finish(report);
     if (options.json) console.log("%s", JSON.stringify(report));
     if (interrupt.signal.aborted) break;
@@ -144,8 +149,16 @@ async function supervise(
   if (reports.length > 1) display.result(renderComparison(reports, useColour()));
   if (options.junit) writeAtomically(options.junit, renderJunit(reports));
   if (options.html) writeAtomically(options.html, renderHtml(reports));
+  let exported = true;
+  if (options["emit-cpp"] && !interrupt.signal.aborted) {
+    // Its ticking would go on showing the last case as running.
+    display[Symbol.dispose]();
+    const { exportCase } = await import("../emit/export.ts");
+    exported = await exportCase(options["emit-cpp"], runs, launcher);
+  }
 
   if (interrupt.signal.aborted) return interrupt.signal.reason;
   if (reports.some(({ cases }) => cases.some(wentWrong))) return 1;
-  return reports.some(({ error }) => error) ? 3 : 0;
+  if (reports.some(({ error }) => error)) return 3;
+  return exported ? 0 : 2;
 }

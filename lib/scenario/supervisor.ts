@@ -20,6 +20,22 @@ export interface Listener {
 
 /** The index for what happens while no case is running. */
 const OUTSIDE = -1;
+/** Its name in a report. */
+export const OUTSIDE_ANY_CASE = "(outside any case)";
+
+/** The result of the case that a worker died in. */
+export function deathOf(
+  { timedOut, cause, log }: Ending,
+  timeoutSeconds: number,
+): Pick<CaseReport, "status" | "reason" | "log"> {
+  return {
+    status: timedOut ? "timeout" : "crash",
+    reason: timedOut
+      ? `It was still running after ${timeoutSeconds} s.`
+      : `The process ended with ${cause}.`,
+    ...log && { log },
+  };
+}
 
 /** The trials of one case on one device, as one report. */
 class Entry {
@@ -139,21 +155,11 @@ export class Supervisor {
     if (this.#launcher.signal.aborted) return undefined;
 
     // Between cases a death belongs to none of them. It is reported, and the rest still run.
-    const outside = { scenario: this.#command.scenarios[0].name, name: "(outside any case)" };
-    const report = { ...current?.case ?? outside, device, ...this.#death(ending) };
+    const outside = { scenario: this.#command.scenarios[0].name, name: OUTSIDE_ANY_CASE };
+    const death = deathOf(ending, this.#launcher.timeoutSeconds);
+    const report = { ...current?.case ?? outside, device, ...death };
     this.#record({ index: current?.index ?? OUTSIDE, report, first, last: true });
     return current ? current.index + 1 : index > from ? index : undefined;
-  }
-
-  #death({ timedOut, cause, log }: Ending): Pick<CaseReport, "status" | "reason" | "log"> {
-    const limit = this.#command.options.timeout;
-    return {
-      status: timedOut ? "timeout" : "crash",
-      reason: timedOut
-        ? `It was still running after ${limit} s.`
-        : `The process ended with ${cause}.`,
-      ...log && { log },
-    };
   }
 
   #note(device: number, message: Message): void {

@@ -6,6 +6,7 @@ import { selectBackend } from "../../ffi/select.ts";
 import { observe } from "../check/steps.ts";
 import { HipError } from "../errors.ts";
 import { deviceCount, type Gpu, open, type OpenOptions } from "../gpu.ts";
+import { printable } from "../report/text.ts";
 import type { Command, Planned } from "./command.ts";
 import { describeDevice, runtimeEnvironment } from "./environment.ts";
 import { UsageError } from "./flags.ts";
@@ -44,8 +45,9 @@ export function openDevice(backend: Backend, device: number): Gpu {
   throw new UsageError(`--device must be ${allowed}, or all: there is no device ${device}`);
 }
 
-function start(job: Job): Gpu {
-  const backend = loadRuntime(job.runtime);
+function start(job: Job, wrap?: (backend: Backend) => Backend): Gpu {
+  const loaded = loadRuntime(job.runtime);
+  const backend = wrap?.(loaded) ?? loaded;
   const environment = runtimeEnvironment(backend);
   send({ type: "loaded", environment, deviceCount: deviceCount(backend) });
   return openDevice(backend, job.device);
@@ -58,10 +60,11 @@ async function runCase(
   planned: Planned,
   index: number,
 ): Promise<boolean> {
-  const { scenario, name, pair } = planned;
+  const { scenario, name, pair, notes } = planned;
   const { repeat } = command.options;
   for (let trial = 1;; trial++) {
-    send({ type: "start", index, case: { scenario, name, pair } });
+    send({ type: "start", index, case: { scenario, name, pair, notes } });
+    if (command.options.trace) console.error("# %s: %s", scenario, printable(name));
     const { report, unexpected } = await runTrial(planned, {
       backend: gpu.backend,
       device: gpu.index,
@@ -78,11 +81,31 @@ async function runCase(
   }
 }
 
+/** Runs a case once more, and sends it as pieces of C++. */
+async function recordCase(gpu: Gpu, planned: Planned, index: number): Promise<void> {
+  const { record } = await import("../emit/recorder.ts");
+  const { scenario, name } = planned;
+  const report = await record(planned, { backend: gpu.backend, device: gpu.index }, {
+    restart: () => send({ type: "start", index, case: { scenario, name } }),
+    send: (piece) => send({ type: "piece", piece }),
+    // An exception would pass through the case, which could catch it.
+    refuse: (text) => (send({ type: "usage", text }), Deno.exit(0)),
+  });
+  send({ type: "trial", index, report, first: true, last: true });
+}
+
 async function serve(command: Command, job: Job): Promise<void> {
+  const tracer = command.options.trace && !job.record ? await import("../trace/trace.ts") : null;
   // The device stays open throughout, so the cases share the toolkit's kernels and buffers.
   let opened: Gpu | undefined;
-  const gpu = (): Gpu => opened ??= start(job);
+  const gpu = (): Gpu => opened ??= start(job, tracer?.trace);
   const cases = command.plan(gpu);
+  if (job.record) {
+    const { scenario, name } = job.record;
+    const index = cases.findIndex((one) => one.scenario === scenario && one.name === name);
+    if (index < 0) throw new UsageError("the script does not give the same cases each time");
+    return await recordCase(gpu(), cases[index], index);
+  }
   send({ type: "opened", device: describeDevice(gpu()), caseCount: cases.length });
   using _ = observe({ progress: (text) => send({ type: "progress", text }) });
   for (let index = job.from; index < cases.length; index++) {

@@ -1,0 +1,56 @@
+/** Putting arbitrary text into C++ so that it stays text, and keeping lines short. */
+
+import { printable, wrap } from "../report/text.ts";
+
+const WIDTH = 100;
+const ESCAPES: Readonly<Record<string, string>> = {
+  "\n": "\\n",
+  "\t": "\\t",
+  '"': '\\"',
+  "\\": "\\\\",
+};
+
+/** A string literal of plain ASCII. Octal escapes end by themselves, as hexadecimal ones do not. */
+export function quote(text: string | Uint8Array): string {
+  const bytes = typeof text === "string" ? new TextEncoder().encode(text) : text;
+  const characters = Array.from(bytes, (byte) => {
+    const character = String.fromCharCode(byte);
+    const plain = byte >= 0x20 && byte < 0x7f;
+    return ESCAPES[character] ?? (plain ? character : `\\${byte.toString(8).padStart(3, "0")}`);
+  });
+  // Two question marks may begin a trigraph.
+  return `"${characters.join("").replace(/(?<=\?)\?/g, "\\?")}"`;
+}
+
+/** A literal for many lines: a raw one, unless a compiler would alter what is in it. */
+export function quoteLines(text: string): string {
+  const visible = text.replace(/[\n\t]/g, "");
+  if (printable(visible) !== visible || /(\\|\?\?\/)[ \t]+$/m.test(text)) {
+    return text.split(/(?<=\n)/).map((line) => `\n  ${quote(line)}`).join("");
+  }
+  let delimiter = "hip";
+  for (let i = 1; text.includes(`)${delimiter}"`); i++) delimiter = `hip${i}`;
+  return `R"${delimiter}(${text})${delimiter}"`;
+}
+
+/** One line of comment. A backslash at its end, even as a trigraph, would swallow the next line. */
+export function commentLine(text: string): string {
+  const line = `// ${printable(text)}`.trimEnd();
+  return /(\\|\?\?\/)$/.test(line) ? `${line}.` : line;
+}
+
+/** A comment, on as many lines as it needs. */
+export function comment(text: string): string[] {
+  return wrap(text, WIDTH - "  // ".length).map(commentLine);
+}
+
+/** Indents a line of code, and breaks it after commas that are in no string or comment. */
+export function fold(code: string, indent: string): string[] {
+  const [first = "", ...parts] = code.match(/(?:"(?:\\.|[^"\\])*"|\/\/.*|[^,]|,(?! ))+,?/g) ?? [];
+  const lines = [indent + first];
+  for (const part of parts) {
+    if (lines.at(-1)!.length + part.length > WIDTH) lines.push(`${indent}   ${part}`);
+    else lines[lines.length - 1] += part;
+  }
+  return lines;
+}
