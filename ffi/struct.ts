@@ -34,17 +34,18 @@ export type StructValues<L extends StructLayout> = {
     : number;
 };
 
+// The names are spelled out, since joining one at each use would cost more than the access.
 const ACCESSORS = {
-  u8: "Uint8",
-  i8: "Int8",
-  u16: "Uint16",
-  i16: "Int16",
-  u32: "Uint32",
-  i32: "Int32",
-  u64: "BigUint64",
-  i64: "BigInt64",
-  f32: "Float32",
-  f64: "Float64",
+  u8: { get: "getUint8", set: "setUint8" },
+  i8: { get: "getInt8", set: "setInt8" },
+  u16: { get: "getUint16", set: "setUint16" },
+  i16: { get: "getInt16", set: "setInt16" },
+  u32: { get: "getUint32", set: "setUint32" },
+  i32: { get: "getInt32", set: "setInt32" },
+  u64: { get: "getBigUint64", set: "setBigUint64" },
+  i64: { get: "getBigInt64", set: "setBigInt64" },
+  f32: { get: "getFloat32", set: "setFloat32" },
+  f64: { get: "getFloat64", set: "setFloat64" },
 } as const;
 
 /** The bytes that a scalar occupies. */
@@ -57,18 +58,19 @@ export function pack<L extends StructLayout>(
   layout: L,
   values: Partial<StructValues<L>>,
 ): Uint8Array<ArrayBuffer> {
-  const bytes = new Uint8Array(layout.size);
-  const view = new DataView(bytes.buffer);
-  for (const [name, value] of Object.entries(values)) {
+  const view = new DataView(new ArrayBuffer(layout.size));
+  const bytes = new Uint8Array(view.buffer);
+  for (const name of Object.keys(values)) {
+    const value = values[name];
     if (!Object.hasOwn(layout.fields, name)) throw new TypeError(`No struct member "${name}"`);
     const { offset, type, count, bits } = layout.fields[name];
     if (count !== undefined) {
-      bytes.subarray(offset, offset + count * sizeOf(type)).set(value);
+      bytes.subarray(offset, offset + count * sizeOf(type)).set(value as Uint8Array);
     } else if (bits) {
-      const shifted = (value % 2 ** bits[1]) << bits[0];
+      const shifted = (value as number % 2 ** bits[1]) << bits[0];
       view.setUint32(offset, view.getUint32(offset, true) | shifted, true);
     } else {
-      view[`set${ACCESSORS[type]}`](offset, value as never, true);
+      view[ACCESSORS[type].set](offset, value as never, true);
     }
   }
   return bytes;
@@ -78,13 +80,14 @@ export function pack<L extends StructLayout>(
 export function unpack<L extends StructLayout>(layout: L, from: ArrayBufferView): StructValues<L> {
   const view = new DataView(from.buffer, from.byteOffset, from.byteLength);
   const values: Record<string, number | bigint | Uint8Array> = {};
-  for (const [name, { offset, type, count, bits }] of Object.entries(layout.fields)) {
+  for (const name of Object.keys(layout.fields)) {
+    const { offset, type, count, bits } = layout.fields[name];
     if (count !== undefined) {
       values[name] = new Uint8Array(from.buffer, from.byteOffset + offset, count * sizeOf(type));
     } else if (bits) {
       values[name] = (view.getUint32(offset, true) >>> bits[0]) % 2 ** bits[1];
     } else {
-      values[name] = view[`get${ACCESSORS[type]}`](offset, true);
+      values[name] = view[ACCESSORS[type].get](offset, true);
     }
   }
   return values as StructValues<L>;
