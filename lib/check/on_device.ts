@@ -13,9 +13,9 @@ import type { Mismatches } from "./findings.ts";
 import { type Expectation, mismatchesOf } from "./scan.ts";
 
 /** Counts are spread over this many slots, so that atomics do not queue up at one cache line. */
-const SLOTS = 256;
+const SLOTS = 128;
+const [INSIDE, OUTSIDE, LAUNCHES] = [0, 2, 4].map((row) => row * SLOTS);
 const LOADS = 4;
-const [LAUNCHES, INSIDE, OUTSIDE] = [0, 1, 3].map((row) => row * SLOTS);
 
 // Results leave only through atomics, and no warp size is assumed.
 const SOURCE = `${WALK_SOURCE}
@@ -100,7 +100,7 @@ extern "C" __global__ void check_bytes(PARAMETERS) {
 
 const PARAMETERS = [...WALK_PARAMETERS, "u32", "ptr", "u32", "ptr"] as const;
 const CHUNKS_PER_THREAD = 32;
-const COUNTS = new BigUint64Array(5 * SLOTS);
+const COUNTS = new BigUint64Array(LAUNCHES + 1);
 const HALVES = new Uint32Array(COUNTS.buffer);
 
 function checker(scope: Scope): { kernels: Kernel<typeof PARAMETERS>[]; counts: DeviceBuffer } {

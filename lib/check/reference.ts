@@ -6,6 +6,7 @@ import type { Layout } from "../memory/span.ts";
 
 /** The most that is compared at once. */
 export const BLOCK = 64 * 1024;
+const LAG_PERIODS = 256;
 /** From this pitch on, going row by row costs nothing that shows. */
 const WIDE_PITCH = 8192;
 
@@ -53,6 +54,16 @@ export class Reference extends Bytes {
     const first = (allocationOffset - skip) / 4;
     addressWords(this.#generated, skip + length + 3 >> 2, first, this.#seed);
     return skip;
+  }
+
+  /**
+   * Whether a stretch longer than a block is seen at once to hold a repeating pattern. Comparing
+   * it with itself a little way back is the fastest way, as only one stream goes through the cache.
+   */
+  repeatsThrough(actual: Bytes, at: number, index: number, length: number): boolean {
+    const lag = this.#period * LAG_PERIODS;
+    return lag > 0 && length > BLOCK && actual.equal(at, this, index % this.#period, lag) &&
+      actual.equal(at + lag, actual, at, length - lag);
   }
 }
 

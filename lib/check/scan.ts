@@ -76,7 +76,7 @@ class Scanner {
   #wrong: Bitmap | undefined;
   #stillPoison = 0;
   #outOfBounds = 0;
-  #fingerprint = 0;
+  readonly #fingerprint = new Int32Array(1);
   // The row that the scan is in, or is coming to. Past the last row, both ends are infinite.
   #row = -1;
   #rowStart = 0;
@@ -124,15 +124,9 @@ class Scanner {
         if (cycles > 0) rightFrom = at + length;
       }
       const inside = at >= this.#rowStart;
-      const length = Math.min(inside ? this.#rowEnd : this.#rowStart, pieceEnd, at + BLOCK) - at;
-      const reference = inside ? this.#content : this.#guard;
-      if (reference) {
-        const index = inside ? this.#row * this.#rows.width + at - this.#rowStart : 0;
-        const from = reference.locate(index, this.#base + at, length);
-        const start = at - pieceOffset;
-        const right = length >= SHORT && piece.equal(start, reference, from, length) ||
-          this.#search(piece, start, reference, from, length, at, inside);
-        if (!right) rightFrom = Math.max(rightFrom, at + length);
+      const length = Math.min(inside ? this.#rowEnd : this.#rowStart, pieceEnd) - at;
+      if (!this.#compare(piece, at - pieceOffset, length, at, inside)) {
+        rightFrom = Math.max(rightFrom, at + length);
       }
       at += length;
       if (at === this.#rowEnd) this.#nextRow();
@@ -145,6 +139,23 @@ class Scanner {
     if (behind < rows) return 0;
     const fit = Math.min(room, Math.max(BLOCK, byteLength)) / byteLength;
     return Math.floor(Math.min(fit, (group - 1 - behind) / rows));
+  }
+
+  /** Compares a part of one row or of one gap, and says whether it is right. */
+  #compare(piece: Bytes, start: number, length: number, offset: number, inside: boolean): boolean {
+    const reference = inside ? this.#content : this.#guard;
+    const index = inside ? this.#row * this.#rows.width + offset - this.#rowStart : 0;
+    if (!reference || reference.repeatsThrough(piece, start, index, length)) return true;
+    let right = true;
+    for (let done = 0; done < length; done += BLOCK) {
+      const size = Math.min(BLOCK, length - done);
+      const from = reference.locate(index + done, this.#base + offset + done, size);
+      if (size >= SHORT && piece.equal(start + done, reference, from, size)) continue;
+      if (!this.#search(piece, start + done, reference, from, size, offset + done, inside)) {
+        right = false;
+      }
+    }
+    return right;
   }
 
   /** Records the wrong bytes, and says whether there were none. */
@@ -183,14 +194,17 @@ class Scanner {
 
   /** Records `count` bytes in a row that are wrong in the same way. */
   #count(offset: number, count: number, actual: number, expected: number, inside: boolean): void {
-    const poisoned = actual === this.#poison;
     if (!inside) this.#outOfBounds += count;
-    else if (poisoned) this.#stillPoison += count;
+    else if (actual === this.#poison) this.#stillPoison += count;
     else this.#differences[actual ^ expected] += count;
-    this.#fingerprint = Math.imul(this.#fingerprint ^ offset, 0x01000193) + (count << 8) + actual |
-      0;
+    this.#fingerprint[0] = Math.imul(this.#fingerprint[0] ^ offset, 0x01000193) +
+      (count << 8 | actual);
+    if (this.#first.length < KEPT_BYTES) this.#keep(offset, count, actual, expected, inside);
+  }
+
+  #keep(offset: number, count: number, actual: number, expected: number, inside: boolean): void {
+    const kind = !inside ? "outOfBounds" : actual === this.#poison ? "stillPoison" : "corrupted";
     for (let i = 0; i < count && this.#first.length < KEPT_BYTES; i++) {
-      const kind = !inside ? "outOfBounds" : poisoned ? "stillPoison" : "corrupted";
       this.#first.push({ offset: offset + i, expected, actual, kind });
     }
   }
@@ -225,7 +239,7 @@ class Scanner {
 
   finish(): Reading {
     const [stillPoison, outOfBounds] = [this.#stillPoison, this.#outOfBounds];
-    const fingerprint = this.#fingerprint;
+    const [fingerprint] = this.#fingerprint;
     if (!this.#runs) return { mismatches: mismatchesOf(0, 0, 0), fingerprint };
     const withBits = (mask: number): number =>
       this.#differences.reduce((sum, count, bits) => bits & mask ? sum + count : sum, 0);
