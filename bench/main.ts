@@ -34,7 +34,8 @@ async function work<T>(args: string[], seconds: number, take: (one: T) => void):
   return (await child.status).success;
 }
 
-function select(prefixes = ""): string[] {
+function select(prefixes: string | undefined): string[] {
+  if (!prefixes) return Object.keys(ROWS).filter((name) => !name.startsWith("slow"));
   const chosen = prefixes.split(",").flatMap((prefix) => {
     const names = Object.keys(ROWS).filter((name) => name.startsWith(prefix));
     if (names.length > 0) return names;

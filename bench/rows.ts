@@ -1,10 +1,13 @@
-/** Every row, by name. Those that begin with `wide` have no targets, and are there to find gaps. */
+/**
+ * Every row, by name. Those that begin with `wide` have no targets, and are there to find gaps.
+ * Those that begin with `slow` take minutes, and run only when they are asked for.
+ */
 
 import type { Row } from "./bench.ts";
 import { calls } from "./rows/calls.ts";
 import { checkDevice, checkHost } from "./rows/check.ts";
 import { fillLinear, fillRows } from "./rows/fill.ts";
-import { graph } from "./rows/graph.ts";
+import { graph, memsetGraph } from "./rows/graph.ts";
 import { oneOff, poisonCached, poisonCold } from "./rows/start.ts";
 import { wait } from "./rows/wait.ts";
 import { wideDeviceChecks, wideHostChecks } from "./wide/checks.ts";
@@ -23,6 +26,7 @@ export const ROWS: Readonly<Record<string, Row>> = {
   calls,
   wait,
   graph,
+  "slow-graph": memsetGraph,
   "wide-device-checks": wideDeviceChecks,
   "wide-host-checks": wideHostChecks,
   "wide-calls": wideCalls,

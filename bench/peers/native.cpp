@@ -127,13 +127,17 @@ double time_enable(size_t batches) {
   return seconds;
 }
 
-double time_graph(size_t nodes) {
+template <bool EMPTY> double time_graph(size_t nodes) {
   Buffer buffer(nodes, 0);
   return once([&] {
     hipGraph_t graph;
     hipGraphExec_t exec;
     HIP(hipGraphCreate(&graph, 0));
-    for (size_t i = 0; i < nodes; i++) add_memset(graph, buffer.bytes + i, 1);
+    for (size_t i = 0; i < nodes; i++) {
+      hipGraphNode_t node;
+      if (!EMPTY) add_memset(graph, buffer.bytes + i, 1);
+      else HIP(hipGraphAddEmptyNode(&node, graph, nullptr, 0));
+    }
     HIP(hipGraphInstantiateWithFlags(&exec, graph, 0));
     HIP(hipGraphExecDestroy(exec));
     HIP(hipGraphDestroy(graph));
@@ -142,8 +146,12 @@ double time_graph(size_t nodes) {
 
 int main() {
   const std::map<std::string, double (*)(size_t)> works = {
-      {"check", time_check},   {"memset", time_memset}, {"launch", time_launch},
-      {"enable", time_enable}, {"graph", time_graph},
+      {"check", time_check},
+      {"memset", time_memset},
+      {"launch", time_launch},
+      {"enable", time_enable},
+      {"empty_nodes", time_graph<true>},
+      {"memset_nodes", time_graph<false>},
   };
   HIP(hipStreamCreate(&stream));
   std::cout << "ready" << std::endl;

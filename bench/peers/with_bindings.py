@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+from collections.abc import Callable
 from typing import TypeVar
 
 from cuda.bindings import driver as cu
@@ -96,21 +97,36 @@ def enable(batches: int) -> float:
     return seconds / BATCH
 
 
-def graph(nodes: int) -> float:
-    base = int(ok(cu.cuMemAlloc(nodes)))
+def life(build: Callable[[cu.CUgraph], None]) -> float:
+    def work() -> None:
+        graph = ok(cu.cuGraphCreate(0))
+        build(graph)
+        ok(cu.cuGraphExecDestroy(ok(cu.cuGraphInstantiate(graph, 0))))
+        ok(cu.cuGraphDestroy(graph))
 
-    def life() -> None:
-        made = ok(cu.cuGraphCreate(0))
-        params = memset_params(base, 1)
+    return once(work)
+
+
+def empty_nodes(nodes: int) -> float:
+    def build(graph: cu.CUgraph) -> None:
+        for _ in range(nodes):
+            ok(cu.cuGraphAddEmptyNode(graph, None, 0))
+
+    return life(build)
+
+
+def memset_nodes(nodes: int) -> float:
+    base = int(ok(cu.cuMemAlloc(nodes)))
+    params = memset_params(base, 1)
+
+    def build(graph: cu.CUgraph) -> None:
         for address in range(base, base + nodes):
             params.dst = address
-            ok(cu.cuGraphAddMemsetNode(made, None, 0, params, context))
-        ok(cu.cuGraphExecDestroy(ok(cu.cuGraphInstantiate(made, 0))))
-        ok(cu.cuGraphDestroy(made))
+            ok(cu.cuGraphAddMemsetNode(graph, None, 0, params, context))
 
-    seconds = once(life)
+    seconds = life(build)
     ok(cu.cuMemFree(base))
     return seconds
 
 
-serve(memset, launch, enable, graph)
+serve(memset, launch, enable, empty_nodes, memset_nodes)

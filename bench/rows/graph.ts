@@ -1,25 +1,83 @@
 /** The whole life of a graph with many independent nodes. */
 
-import { type Backend, type BufferView, expect, formatCount, type Gpu, open } from "../../mod.ts";
+import assert from "node:assert/strict";
+import {
+  type Backend,
+  type BufferView,
+  expect,
+  formatCount,
+  type Gpu,
+  type Graph,
+  type GraphExec,
+  open,
+  selectBackend,
+} from "../../mod.ts";
 import type { Bench } from "../bench.ts";
 import { VALUE } from "../cases.ts";
-import { race, startPeer } from "../peer.ts";
+import { type Peer, race, startPeer } from "../peer.ts";
 import { ahead, type Result } from "../result.ts";
-import { once, sample } from "../timing.ts";
+import { median, once, sample } from "../timing.ts";
 
-const ROUNDS = 3;
+const NODES = 100_000;
 const FEW = 1000;
 
-/** Seconds to build, instantiate and dispose a memset node for each byte. A launch is not timed. */
-function life(gpu: Gpu, buffer: BufferView, launch: boolean): number {
-  let untimed = 0;
+type Kind = "empty" | "memset";
+
+/**
+ * Seconds to build, instantiate and dispose a node for each byte of a buffer, and how many of them
+ * went on instantiating. `verify` is not timed.
+ */
+function life(
+  gpu: Gpu,
+  buffer: BufferView,
+  kind: Kind,
+  verify?: (graph: Graph, exec: GraphExec) => void,
+): { seconds: number; instantiating: number } {
+  let [instantiating, verifying] = [0, 0];
   const seconds = once(() => {
     using graph = gpu.graph();
-    for (let i = 0; i < buffer.byteLength; i++) graph.memset(buffer.subarray(i, i + 1), VALUE);
+    for (let i = 0, nodes = buffer.byteLength; i < nodes; i++) {
+      if (kind === "empty") graph.empty();
+      else graph.memset(buffer.subarray(i, i + 1), VALUE);
+    }
+    const start = performance.now();
     using exec = graph.instantiate();
-    if (launch) untimed = once(() => (exec.launch(), gpu.synchronize()));
+    instantiating = (performance.now() - start) / 1000;
+    if (verify) verifying = once(() => verify(graph, exec));
   });
-  return seconds - untimed;
+  return { seconds: seconds - verifying, instantiating };
+}
+
+async function compare(
+  bench: Bench,
+  kind: Kind,
+  nodes: number,
+  rounds: number,
+  peers: Record<string, Peer>,
+): Promise<void> {
+  using gpu = open();
+  using buffer = gpu.malloc(nodes);
+  const verify = (graph: Graph, exec: GraphExec): void => {
+    buffer.memset(0);
+    exec.launch();
+    expect(buffer, kind === "empty" ? 0 : VALUE);
+    assert.equal(graph.nodes().length, nodes);
+  };
+  const instantiations: number[] = [];
+  const ours = (): number => {
+    // A launch makes the disposal dearer than the peers', so only one round has it.
+    const first = instantiations.length === 0;
+    const { seconds, instantiating } = life(gpu, buffer, kind, first ? verify : undefined);
+    instantiations.push(instantiating);
+    return seconds;
+  };
+  const result: Result = {
+    work: `build, instantiate and dispose ${formatCount(nodes)} ${kind} nodes`,
+    ...await race(rounds, ours, peers, [`${kind}_nodes`, nodes]),
+  };
+  const judged = nodes === bench.scaled(NODES, FEW);
+  bench.report({ ...result, targets: judged ? [ahead(result, "cuda.bindings", 1)] : [] });
+  bench.report({ work: "of which, instantiating", value: median(instantiations), unit: "seconds" });
 }
 
 /** The same backend with graph calls that do nothing, which leaves only lib/'s own time. */
@@ -32,34 +90,31 @@ function hollow(backend: Backend): Backend {
 function ownSecondsPerNode(backend: Backend, nodes: number): number {
   using gpu = open({ backend });
   using buffer = gpu.malloc(nodes);
-  return sample(() => life(gpu, buffer, false), 0.5) / nodes;
+  return sample(() => life(gpu, buffer, "memset").seconds, 0.5) / nodes;
 }
 
 export async function graph(bench: Bench): Promise<void> {
-  const nodes = bench.scaled(100_000, FEW);
+  const nodes = bench.scaled(NODES, FEW);
   await using native = await startPeer(bench, "C++");
   await using bindings = await startPeer(bench, "cuda.bindings");
-  using gpu = open();
-  using buffer = gpu.malloc(nodes);
-  buffer.memset(0);
-  life(gpu, buffer, true);
-  expect(buffer, VALUE);
-
   const peers = { "C++": native, "cuda.bindings": bindings };
-  const whole: Result = {
-    work: `build, instantiate and dispose ${formatCount(nodes)} nodes`,
-    ...await race(ROUNDS, () => life(gpu, buffer, false), peers, ["graph", nodes]),
-  };
-  bench.report({ ...whole, targets: [ahead(whole, "cuda.bindings", 1)] });
+  await compare(bench, "empty", nodes, 5, peers);
+  await compare(bench, "memset", nodes / 20 | 0, 5, peers);
 
-  const backend = hollow(gpu.backend);
+  const backend = hollow(selectBackend());
   const [many, few] = [nodes, FEW].map((count) => ownSecondsPerNode(backend, count));
   const peer = `at ${formatCount(FEW)} nodes`;
   const own: Result = {
-    work: "lib/'s own time per node",
+    work: "lib/'s own time per memset node",
     value: many,
     unit: "seconds",
     peers: { [peer]: few },
   };
   bench.report({ ...own, targets: [ahead(own, peer, 1 / 1.5)] });
+}
+
+/** NVIDIA's driver takes time that grows with the square of their number to instantiate these. */
+export async function memsetGraph(bench: Bench): Promise<void> {
+  await using bindings = await startPeer(bench, "cuda.bindings");
+  await compare(bench, "memset", bench.scaled(NODES, FEW), 1, { "cuda.bindings": bindings });
 }

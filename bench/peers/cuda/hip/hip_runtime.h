@@ -25,6 +25,7 @@
 #define hipGraphExec_t cudaGraphExec_t
 #define hipGraphCreate cudaGraphCreate
 #define hipGraphDestroy cudaGraphDestroy
+#define hipGraphAddEmptyNode cudaGraphAddEmptyNode
 #define hipGraphAddMemsetNode cudaGraphAddMemsetNode
 #define hipGraphInstantiateWithFlags cudaGraphInstantiateWithFlags
 #define hipGraphLaunch cudaGraphLaunch
