@@ -29,6 +29,8 @@ const INDIRECT_SOURCE = `
 struct Target { int* at; int value; };
 extern "C" __global__ void store(Target target, int** table) { *target.at = **table = target.value; }`;
 
+export const SPIN_SOURCE = `extern "C" __global__ void spin(volatile int* x) { while (!*x); }`;
+
 export const CASES: Record<string, CaseBody> = {
   [AWKWARD]({ gpu }) {
     using module = gpu.compile(AWKWARD_SOURCE, { options: ["-DEXTRA=1", '-DTEXT="??/\\\\"'] });
@@ -158,7 +160,7 @@ export const CASES: Record<string, CaseBody> = {
     gpu.raw.hipMemcpy(buffer.address, 8n, 16n, hipMemcpyKind.hipMemcpyHostToDevice);
   },
   hang({ gpu }) {
-    using module = gpu.compile(`extern "C" __global__ void spin(volatile int* x) { while (!*x); }`);
+    using module = gpu.compile(SPIN_SOURCE);
     using flag = gpu.malloc(4);
     flag.memset(0);
     module.kernel("spin", ["ptr"]).launch({ grid: 1, block: 1 }, flag);

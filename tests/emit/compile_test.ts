@@ -1,8 +1,9 @@
 /** Builds exports with g++, against the headers in DENO_HIP_TEST_INCLUDE, and runs them on soft-gpu. */
 
 import assert from "node:assert/strict";
+import { open } from "../../mod.ts";
 import { planted, ROOT, script, SOFT_GPU, temporaryFolder } from "../support.ts";
-import { AWKWARD } from "./cases.ts";
+import { AWKWARD, SPIN_SOURCE } from "./cases.ts";
 
 const INCLUDE = Deno.env.get("DENO_HIP_TEST_INCLUDE");
 const CASES = `${ROOT}tests/emit/cases.ts`;
@@ -73,11 +74,10 @@ Deno.test("a passing export of poison_offset exits 0, and 1 with a fault", optio
 });
 
 const BUGS = {
-  "a pitched memset node overruns its rows":
-    "--style node --allocator pitched --element-size 2 --width 2 --height 2",
+  "a pitched memset node overruns its rows": "--style node --element-size 2 --width 2 --height 2",
   "a 2D memset of pinned memory fills one row": "--allocator pinned --width 1 --height 2",
   "a captured 3D memset ignores the slice height":
-    "--style captured --allocator 3d --width 1 --height 1 --depth 2 --skip 1",
+    "--style captured --width 1 --height 2 --depth 2 --skip 1",
 };
 for (const [bug, args] of Object.entries(BUGS)) {
   Deno.test(`an export shows in under 80 lines that ${bug}`, options, async () => {
@@ -120,6 +120,9 @@ Deno.test("the export of a crash crashes", options, async () => {
 });
 
 Deno.test("the export of a hang ends at the call that hung", options, async () => {
+  // With the kernel in the cache, the compiler cannot be where the time runs out.
+  using gpu = open();
+  gpu.compile(SPIN_SOURCE);
   using built = await build(CASES, ["--filter", "hang", "--timeout", "4", "--trace"]);
   assert.match(built.text, /timed out here\.\n {2}ok\(hipDeviceSynchronize\(\)\);\n {2}puts/);
   assert.match(built.said, /^hipDeviceSynchronize\(\)$/m);
