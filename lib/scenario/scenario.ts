@@ -30,6 +30,8 @@ export type Case = CaseBody | {
   readonly isolated?: boolean;
   /** The cell that it fills in the report's matrix of XCDs. */
   readonly pair?: CaseReport["pair"];
+  /** Remarks for its report, which are kept even if it crashes or hangs. */
+  readonly notes?: string[];
 };
 
 /** What `cases` may ask, beside the flags' values. */

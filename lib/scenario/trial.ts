@@ -57,7 +57,7 @@ export async function runTrial(
   avoid?: Expected,
 ): Promise<Trial> {
   const started = performance.now();
-  const notes: string[] = [];
+  const notes = [...planned.notes ?? []];
   let findings: Findings | undefined;
   let checks = 0;
   let thrown: { error: unknown } | undefined;
