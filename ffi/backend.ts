@@ -12,7 +12,20 @@ export type KnownBug =
   | "pinned-memset-fills-one-row"
   | "captured-3d-memset"
   | "deep-graph-crashes"
-  | "failed-capture-breaks-stream";
+  | "failed-capture-breaks-stream"
+  | "3d-memset-ignores-slice-pitch"
+  | "captured-pitched-memset-is-lost"
+  | "capture-wait-cycle-crashes"
+  | "repeated-capture-wait-fails"
+  | "captured-event-keeps-old-nodes"
+  | "fork-loses-edges"
+  | "wide-fork-loses-edges"
+  | "child-graph-loses-order"
+  | "empty-child-graph-crashes"
+  | "child-graph-update-is-ignored"
+  | "host-copy-node-loses-order"
+  | "disabled-node-loses-order"
+  | "disabled-copy-loses-order";
 
 /** The two calls that must leave the event loop free while a JavaScript host node is pending. */
 export interface OffThreadCalls {

@@ -1,6 +1,6 @@
 /** One device of one backend: selecting it, its limits, and what its open handles share. */
 
-import type { Backend, KnownBug } from "../ffi/backend.ts";
+import type { Backend } from "../ffi/backend.ts";
 import { type HipApi, hipDeviceAttribute_t } from "../ffi/hip/mod.ts";
 import { ok } from "./errors.ts";
 import { Scope } from "./resource.ts";
@@ -26,19 +26,6 @@ export interface DeviceLimits {
 /** Out-parameters are reused, since a new typed array costs more than most calls. */
 export const OUT64: BigUint64Array = new BigUint64Array(2);
 export const OUT32: Int32Array = new Int32Array(1);
-
-const KNOWN_BUGS: Record<KnownBug, string> = {
-  "pitched-memset-node-overruns":
-    "a pitched memset node with 2 or 4-byte elements writes past its rows. Use graph.fill()",
-  "memset-node-writes-element-size":
-    "a memset node of several rows writes its element size, not its value. Use graph.fill()",
-  "pinned-memset-fills-one-row":
-    "a pitched memset of host memory fills only its first row. Use fill()",
-  "captured-3d-memset": "a captured 3D memset writes the wrong rows, or none. Use fill()",
-  "deep-graph-crashes":
-    "a chain of more than 30,000 nodes can crash hipGraphInstantiate. Split the graph",
-  "failed-capture-breaks-stream": "a failed capture leaves its stream unusable",
-};
 
 const devices = new WeakMap<Backend, Device[]>();
 
@@ -131,14 +118,5 @@ export class Device {
   memory(): { freeBytes: number; totalBytes: number } {
     ok("hipMemGetInfo", this.enter().hipMemGetInfo(OUT64, OUT64.subarray(1)));
     return { freeBytes: Number(OUT64[0]), totalBytes: Number(OUT64[1]) };
-  }
-
-  /** Throws if this runtime has the bug. */
-  refuse(bug: KnownBug): void {
-    if (!this.backend.knownBugs.has(bug)) return;
-    throw new TypeError(
-      `Known bug ${bug} in HIP ${this.backend.runtimeVersion}: ${KNOWN_BUGS[bug]}, ` +
-        "or open({ allowKnownBugs: true }) to make the call anyway",
-    );
   }
 }

@@ -1,7 +1,7 @@
 /** Events: points in a stream that can be waited for and timed. */
 
 import { ok, ready } from "./errors.ts";
-import type { Capture } from "./graph/capture.ts";
+import type { CapturePoint } from "./graph/capture.ts";
 import { poll, type WaitOptions } from "./poll.ts";
 import { Resource, type Scope } from "./resource.ts";
 import { type Stream, streamOn } from "./stream.ts";
@@ -30,12 +30,14 @@ const ELAPSED = new Float32Array(1);
  */
 export class Event extends Resource {
   /**
-   * The capture in which it was last recorded. It then marks no point in time.
+   * Where in a capture it was last recorded. It then marks no point in time.
    * @ignore
    */
-  capturedIn: Capture | undefined;
+  captured: CapturePoint | undefined;
   /** @ignore */
   inGraph = false;
+  #stream: Stream | undefined;
+  #followedCapturedWork = false;
 
   /** @ignore */
   constructor(scope: Scope, handle: bigint) {
@@ -45,8 +47,21 @@ export class Event extends Resource {
   /** Marks the end of the work now queued on a stream, by default the null stream. */
   record(stream?: Stream): void {
     const queue = streamOn(this.device, stream);
+    const point = queue.capturing?.pointOf(queue);
+    if (point?.steps.length === 0 && this.#followedCapturedWork) {
+      this.scope.avoid("captured-event-keeps-old-nodes");
+    }
     ok("hipEventRecord", this.device.enter().hipEventRecord(this.handle, queue.handle));
-    this.capturedIn = queue.capturing;
+    this.captured = point;
+    if (point?.steps.length) this.#followedCapturedWork = true;
+    if (queue !== this.#stream) this.#moveTo(queue);
+  }
+
+  #moveTo(stream: Stream | undefined): void {
+    const previous = this.#stream;
+    this.#stream = stream;
+    stream?.countEvent(1);
+    previous?.countEvent(-1);
   }
 
   /** Whether the marked work has finished. True if it was never recorded. */
@@ -81,7 +96,7 @@ export class Event extends Resource {
    */
   get recordedHandle(): bigint {
     const { handle } = this;
-    if (!this.capturedIn) return handle;
+    if (!this.captured) return handle;
     throw new TypeError("The event was last recorded in a capture. Record it again first");
   }
 
@@ -89,7 +104,11 @@ export class Event extends Resource {
   handleToWaitOn(stream: Stream): bigint {
     if (stream.device.backend !== this.device.backend) throw this.foreignTo(stream.device);
     const { capture } = this.device.runtime;
-    if (capture && this.capturedIn === capture) return this.handleOn(stream.device);
+    if (capture && this.captured?.capture === capture) {
+      const handle = this.handleOn(stream.device);
+      capture.avoidWaitBugs(stream, this.captured);
+      return handle;
+    }
     if (!stream.capturing) return this.recordedHandle;
     throw new TypeError("A capturing stream can wait only on an event recorded in its capture");
   }
@@ -98,5 +117,6 @@ export class Event extends Resource {
   protected release(handle: bigint): void {
     if (this.inGraph) this.device.synchronize();
     ok("hipEventDestroy", this.device.enter().hipEventDestroy(handle));
+    this.#moveTo(undefined);
   }
 }

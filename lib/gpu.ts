@@ -80,7 +80,6 @@ export class Gpu implements Disposable {
   readonly index: number;
   readonly #scope: Scope;
   #raw: HipApi | undefined;
-  #disposed = false;
 
   /** @ignore */
   constructor(scope: Scope) {
@@ -91,7 +90,7 @@ export class Gpu implements Disposable {
 
   /** @ignore */
   get scope(): Scope {
-    if (this.#disposed) throw new TypeError("The GPU was disposed");
+    if (this.#scope.closed) throw new TypeError("The GPU was disposed");
     return this.#scope;
   }
 
@@ -206,8 +205,8 @@ export class Gpu implements Disposable {
 
   /** Disposes whatever is still live, newest first. */
   [Symbol.dispose](): void {
-    if (this.#disposed) return;
-    this.#disposed = true;
+    if (this.#scope.closed) return;
+    this.#scope.closed = true;
     runAll([() => this.#scope.disposeAll(), () => this.#scope.device.release()]);
   }
 }

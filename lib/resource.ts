@@ -3,6 +3,7 @@
 import type { KnownBug } from "../ffi/backend.ts";
 import type { Device } from "./device.ts";
 import { runAll } from "./errors.ts";
+import { refusal } from "./known_bugs.ts";
 
 /**
  * The resources made through one `Gpu`.
@@ -12,15 +13,22 @@ export class Scope {
   readonly device: Device;
   readonly allowKnownBugs: boolean;
   readonly live: Set<Resource> = new Set();
+  /** Whether its `Gpu` has been disposed. */
+  closed = false;
 
   constructor(device: Device, allowKnownBugs: boolean) {
     this.device = device;
     this.allowKnownBugs = allowKnownBugs;
   }
 
-  /** Refuses a call that would hit a bug of this runtime, unless the user asked to reach it. */
+  /** Whether this runtime has a bug that the user has not asked to reach. */
+  avoids(bug: KnownBug): boolean {
+    return !this.allowKnownBugs && this.device.backend.knownBugs.has(bug);
+  }
+
+  /** Refuses a call that would hit such a bug. */
   avoid(bug: KnownBug): void {
-    if (!this.allowKnownBugs) this.device.refuse(bug);
+    if (this.avoids(bug)) throw refusal(bug, this.device.backend.runtimeVersion);
   }
 
   disposeAll(): void {
@@ -80,7 +88,7 @@ export abstract class Resource implements Disposable {
    * @ignore
    */
   requireForGraph(): void {
-    if (this.#disposed) throw new TypeError(`The graph uses a ${this.#noun} that was disposed`);
+    if (this.#disposed) throw new TypeError(`The graph's ${this.#noun} was disposed`);
   }
 
   /** @ignore */

@@ -47,6 +47,7 @@ export class Stream extends Resource {
   #retainedBytes = 0;
   #askAtBytes = RETAINED_BYTES;
   #waiters = 0;
+  #events = 0;
   #released = false;
 
   /** @ignore */
@@ -83,7 +84,7 @@ export class Stream extends Resource {
     if (!(event instanceof Event)) throw notA("event", "an Event", event);
     const awaited = event.handleToWaitOn(this);
     ok("hipStreamWaitEvent", this.device.enter().hipStreamWaitEvent(this.handle, awaited, 0));
-    event.capturedIn?.join(this);
+    event.captured?.capture.follow(this, event.captured);
   }
 
   /**
@@ -140,6 +141,20 @@ export class Stream extends Resource {
     if (this.#retained.size > 0) this.drain();
   }
 
+  /**
+   * Counts the events last recorded here. AMD's runtime reads the stream whenever such an event is
+   * used, so a disposed stream is destroyed only when none is left.
+   * @ignore
+   */
+  countEvent(change: 1 | -1): void {
+    this.#events += change;
+    if (this.#released && this.#events === 0) this.device.runtime.whenFree(() => this.#destroy());
+  }
+
+  #destroy(): void {
+    ok("hipStreamDestroy", this.device.enter().hipStreamDestroy(this.#handle));
+  }
+
   #query(handle: bigint): boolean {
     const idle = ready("hipStreamQuery", this.device.enter().hipStreamQuery(handle));
     if (idle) this.forget();
@@ -147,13 +162,13 @@ export class Stream extends Resource {
   }
 
   /** @ignore */
-  protected release(handle: bigint): void {
+  protected release(): void {
     try {
       // Afterwards nothing could tell when the work ends.
-      if (this.#waiters > 0 || this.#retained.size > 0) this.drain();
+      if (this.#waiters > 0 || this.#events > 0 || this.#retained.size > 0) this.drain();
     } finally {
       this.#released = true;
-      ok("hipStreamDestroy", this.device.enter().hipStreamDestroy(handle));
+      if (this.#events === 0) this.#destroy();
     }
   }
 }

@@ -35,6 +35,13 @@ export function notInRange(
   return new Kind(`${name} must be a whole number ${range}, not ${describe(value)}`);
 }
 
+/** Throws if a callback returned a promise, whose own failure then goes unreported. */
+export function requireSynchronous(result: unknown, message: string): void {
+  if (!(result instanceof Promise)) return;
+  result.catch(() => {});
+  throw new TypeError(message);
+}
+
 /** The error for an argument of the wrong kind. */
 export function notA(name: string, wanted: string, value: unknown): TypeError {
   return new TypeError(`${name} must be ${wanted}, not ${describe(value)}`);

@@ -16,14 +16,27 @@ export const RUNTIME_NAMES: readonly string[] = [".7", ".6", ".5", ""]
 /** A major and a minor version. */
 type Release = readonly [number, number];
 
-/** The release that fixed each bug. With no known fix, every version counts as having it. */
-const FIXED_IN: Record<KnownBug, Release | undefined> = {
-  "memset-node-writes-element-size": [5, 5],
-  "pitched-memset-node-overruns": undefined,
-  "pinned-memset-fills-one-row": undefined,
-  "captured-3d-memset": undefined,
-  "deep-graph-crashes": undefined,
-  "failed-capture-breaks-stream": undefined,
+/** The releases that have each bug. With no known fix, every later version counts as having it. */
+const AFFECTED: Record<KnownBug, { since?: Release; fixedIn?: Release }> = {
+  "memset-node-writes-element-size": { fixedIn: [5, 5] },
+  "pitched-memset-node-overruns": {},
+  "pinned-memset-fills-one-row": {},
+  "captured-3d-memset": {},
+  "deep-graph-crashes": {},
+  "failed-capture-breaks-stream": {},
+  "3d-memset-ignores-slice-pitch": {},
+  "captured-pitched-memset-is-lost": { fixedIn: [6, 2] },
+  "capture-wait-cycle-crashes": {},
+  "repeated-capture-wait-fails": { fixedIn: [6, 1] },
+  "captured-event-keeps-old-nodes": {},
+  "fork-loses-edges": { fixedIn: [6, 3] },
+  "wide-fork-loses-edges": { since: [6, 3] },
+  "child-graph-loses-order": {},
+  "empty-child-graph-crashes": {},
+  "child-graph-update-is-ignored": { since: [6, 2] },
+  "host-copy-node-loses-order": {},
+  "disabled-node-loses-order": { fixedIn: [6, 2] },
+  "disabled-copy-loses-order": {},
 };
 
 /** The first release in which a function, or any that takes a struct, has the tables' ABI. */
@@ -68,7 +81,9 @@ export class HipVersion {
   }
 
   get knownBugs(): ReadonlySet<KnownBug> {
-    const open = Object.entries(FIXED_IN).filter(([, fix]) => !fix || !this.#atLeast(fix));
+    const open = Object.entries(AFFECTED).filter(([, { since, fixedIn }]) =>
+      this.#atLeast(since ?? [0, 0]) && !(fixedIn && this.#atLeast(fixedIn))
+    );
     return new Set(open.map(([bug]) => bug as KnownBug));
   }
 

@@ -5,6 +5,7 @@ import { OUT32, OUT64 } from "../device.ts";
 import { enumName, GraphUpdateError, ok } from "../errors.ts";
 import type { Arguments, ParameterType } from "../kernel/arguments.ts";
 import { Kernel, type LaunchShape } from "../kernel/kernel.ts";
+import { Module } from "../kernel/module.ts";
 import type { CopyEnds } from "../memory/copy.ts";
 import type { MemsetOptions } from "../memory/memset.ts";
 import { spanOf } from "../memory/span.ts";
@@ -13,11 +14,17 @@ import { Resource } from "../resource.ts";
 import { createStream, type Stream, streamOn } from "../stream.ts";
 import { notA } from "../validate.ts";
 import { Graph } from "./graph.ts";
+import { avoidDisablingBugs, childrenOf } from "./hazards.ts";
 import { serve } from "./host.ts";
 import type { GraphNode, NodeKind, Use } from "./node.ts";
 import { copyPlan, memsetParameters } from "./parameters.ts";
 import type { Outline } from "./topology.ts";
 import type { Uses } from "./uses.ts";
+
+/** AMD's runtime reads a node's old kernel when it is given a new one. */
+function requireModules(uses: readonly Use[]): void {
+  for (const use of uses) if (use instanceof Module) use.requireForGraph();
+}
 
 /**
  * An instantiated graph. Its methods take the nodes of the graph that it was made from, and change
@@ -102,11 +109,10 @@ export class GraphExec extends Resource {
   /** Turns a kernel, copy or memset node on or off. A disabled node still orders its neighbours. */
   setEnabled(node: GraphNode, enabled: boolean): void {
     if (typeof enabled !== "boolean") throw notA("enabled", "true or false", enabled);
-    const api = this.device.enter();
-    ok(
-      "hipGraphNodeSetEnabled",
-      api.hipGraphNodeSetEnabled(this.handle, this.#own(node), +enabled),
-    );
+    const handle = this.#own(node);
+    if (!enabled) avoidDisablingBugs(this.scope, this.#outline, node);
+    const status = this.device.enter().hipGraphNodeSetEnabled(this.handle, handle, +enabled);
+    ok("hipGraphNodeSetEnabled", status);
   }
 
   /** Whether a kernel, copy or memset node is on. */
@@ -136,7 +142,7 @@ export class GraphExec extends Resource {
       throw new TypeError("A captured copy cannot be changed alone. Capture again and update()");
     }
     if (node.form !== plan.form) {
-      throw new TypeError("A copy node must keep its direction, and stay linear or pitched");
+      throw new TypeError("A copy node must keep its kinds of memory, and stay linear or pitched");
     }
     const { to, from, byteLength, kind, uses } = plan;
     const [api, exec] = [this.device.enter(), this.handle];
@@ -160,6 +166,9 @@ export class GraphExec extends Resource {
   ): void {
     const handle = this.#ownOfKind(node, "kernel");
     if (!(kernel instanceof Kernel)) throw notA("kernel", "a Kernel", kernel);
+    // Which module a captured node uses is not known, so all that it could be must be there.
+    const current = this.#replaced[node.serial] ?? node.uses;
+    requireModules(current.length > 0 ? current : this.#uses.list());
     const { parameters, uses } = kernel.asNode(this.device, shape, values as unknown[]);
     const api = this.device.enter();
     const status = api.hipGraphExecKernelNodeSetParams(this.handle, handle, parameters);
@@ -174,13 +183,18 @@ export class GraphExec extends Resource {
   update(graph: Graph): void {
     if (!(graph instanceof Graph)) throw notA("graph", "a Graph", graph);
     const [exec, source] = [this.handle, graph.handleOn(this.device)];
-    const { uses, outline, nodes } = graph.snapshot();
+    const { uses, outline } = graph.snapshot();
+    const { nodes } = outline;
     const api = this.device.enter();
     // AMD's runtime compares only the counts of nodes and of dependencies, and changes each node
     // before it looks at the next. A graph that differs in another way must not reach it.
     const sameSize = nodes.length === this.#outline.nodes.length;
     const difference = sameSize && outline.differenceFrom(this.#outline);
     if (difference) throw new GraphUpdateError(`hipGraphExecUpdateError${difference}`);
+    requireModules(this.#uses.list());
+    if (sameSize && childrenOf(outline).length > 0) {
+      this.scope.avoid("child-graph-update-is-ignored");
+    }
 
     const status = api.hipGraphExecUpdate(exec, source, OUT64, OUT32);
     this.#halfUpdated = sameSize ? status !== 0 : this.#halfUpdated;

@@ -14,14 +14,20 @@ import type { Memory } from "../memory/views.ts";
 import { Resource, type Scope } from "../resource.ts";
 import { notA } from "../validate.ts";
 import { GraphExec } from "./exec.ts";
+import { avoidChildBugs, avoidGraphBugs } from "./hazards.ts";
 import { HostCall } from "./host.ts";
-import { GraphNode, NODE_KINDS, type NodeKind, type NodeOptions, type Use } from "./node.ts";
+import {
+  type Form,
+  GraphNode,
+  NODE_KINDS,
+  type NodeKind,
+  type NodeOptions,
+  type Use,
+} from "./node.ts";
 import { copyPlan, memsetParameters, requireBytes } from "./parameters.ts";
-import { type Edge, longestChain, Outline, toDot } from "./topology.ts";
+import { type Edge, Outline, toDot } from "./topology.ts";
 import { Uses } from "./uses.ts";
 
-/** The longest chain that has been seen to instantiate on a runtime which recurses over it. */
-const SAFE_CHAIN = 30_000;
 const NONE: never[] = [];
 let dependencies = new BigUint64Array(16);
 
@@ -53,8 +59,12 @@ export function createGraph(scope: Scope): Graph {
 export class Graph extends Resource {
   /** Every node ever made, by serial number. A removed one leaves a hole. */
   readonly #nodes: (GraphNode | undefined)[] = [];
-  #captured: { uses: readonly Use[]; copies: string } = { uses: NONE, copies: "" };
-  #originals = new WeakMap<GraphNode, GraphNode>();
+  /** Their handles. A bigint in each node would double the objects that the collector moves. */
+  #handles = new BigUint64Array(8);
+  /** In the order in which they were made. Those of a removed node linger until `nodes()`. */
+  #edges: Edge[] = [];
+  #captured: { uses: readonly Use[]; copies: readonly string[] } = { uses: NONE, copies: NONE };
+  readonly #originals = new WeakMap<GraphNode, GraphNode>();
   #removals = false;
 
   /** @ignore */
@@ -124,7 +134,9 @@ export class Graph extends Resource {
   /** Adds a node that only joins its edges. */
   empty(options?: NodeOptions): GraphNode {
     const parents = this.#parents(options);
-    ok("hipGraphAddEmptyNode", this.device.enter().hipGraphAddEmptyNode(...this.#place(parents)));
+    const status = this.device.enter()
+      .hipGraphAddEmptyNode(OUT64, this.handle, list(parents), BigInt(parents.length));
+    ok("hipGraphAddEmptyNode", status);
     return this.#added("empty", parents, NONE);
   }
 
@@ -135,9 +147,10 @@ export class Graph extends Resource {
     const child = graph.handleOn(this.device);
     const parents = this.#parents(options);
     const { uses, outline } = graph.snapshot();
+    avoidChildBugs(this.scope, outline);
     const status = this.device.enter().hipGraphAddChildGraphNode(...this.#place(parents), child);
     ok("hipGraphAddChildGraphNode", status);
-    return this.#added("child", parents, uses.list(), String(outline));
+    return this.#added("child", parents, uses.list(), outline);
   }
 
   /** Adds a node that records an event. */
@@ -153,14 +166,13 @@ export class Graph extends Resource {
   /** Makes `to` wait for `from`. */
   addEdge(from: GraphNode, to: GraphNode): void {
     this.#changeEdge("hipGraphAddDependencies", from, to);
-    if (to.parents === NONE) to.parents = [];
-    to.parents.push(from);
+    this.#edges.push({ from, to });
   }
 
   /** Removes an edge. */
   removeEdge(from: GraphNode, to: GraphNode): void {
     this.#changeEdge("hipGraphRemoveDependencies", from, to);
-    to.parents.splice(to.parents.indexOf(from), 1);
+    this.#edges.splice(this.#edges.findIndex((it) => it.from === from && it.to === to), 1);
   }
 
   /** Removes a node and its edges. */
@@ -173,23 +185,27 @@ export class Graph extends Resource {
   /** The nodes, in the order in which they were added. */
   nodes(): GraphNode[] {
     this.handleOn(this.device);
-    const nodes = this.#nodes.filter((node) => node !== undefined);
     if (this.#removals) {
-      for (const node of nodes) node.parents = node.parents.filter(({ removed }) => !removed);
+      this.#edges = this.#edges.filter(({ from, to }) => !from.removed && !to.removed);
       this.#removals = false;
     }
-    return nodes;
+    const nodes = this.#nodes;
+    return nodes.includes(undefined) ? nodes.filter((it) => !!it) : nodes.slice() as GraphNode[];
   }
 
   /** The edges as the runtime reports them, sorted by `from` and then `to`. */
   edges(): Edge[] {
+    return this.#readEdges()
+      .sort((a, b) => a.from.serial - b.from.serial || a.to.serial - b.to.serial);
+  }
+
+  #readEdges(): Edge[] {
     const byHandle = new Map(this.nodes().map((node) => [node.handle, node]));
     const api = this.device.enter();
     ok("hipGraphGetEdges", api.hipGraphGetEdges(this.handle, null, null, OUT64));
     const [from, to] = [0, 1].map(() => new BigUint64Array(Number(OUT64[0])));
     if (from.length > 0) ok("hipGraphGetEdges", api.hipGraphGetEdges(this.handle, from, to, OUT64));
-    return Array.from(from, (one, i) => ({ from: byHandle.get(one)!, to: byHandle.get(to[i])! }))
-      .sort((a, b) => a.from.serial - b.from.serial || a.to.serial - b.to.serial);
+    return Array.from(from, (one, i) => ({ from: byHandle.get(one)!, to: byHandle.get(to[i])! }));
   }
 
   /** The graph in Graphviz's DOT language. */
@@ -199,7 +215,7 @@ export class Graph extends Resource {
 
   /** An independent copy. Its `find` gives the counterparts of this graph's nodes. */
   clone(): Graph {
-    const { nodes } = this.snapshot();
+    const { nodes } = this.snapshot().outline;
     const api = this.device.enter();
     ok("hipGraphClone", api.hipGraphClone(OUT64, this.handle));
     const clone = new Graph(this.scope, OUT64[0]);
@@ -208,7 +224,7 @@ export class Graph extends Resource {
       ok("hipGraphNodeFindInClone", api.hipGraphNodeFindInClone(OUT64, node.handle, clone.handle));
       clone.#originals.set(node, clone.#added(node.kind, NONE, node.uses, node.form));
     }
-    for (const node of nodes) clone.find(node).parents = node.parents.map((it) => clone.find(it));
+    clone.#edges = this.#edges.map((it) => ({ from: clone.find(it.from), to: clone.find(it.to) }));
     return clone;
   }
 
@@ -222,6 +238,7 @@ export class Graph extends Resource {
   /** Makes an executable copy of the graph as it is now. It may outlive the graph. */
   instantiate(): GraphExec {
     const snapshot = this.snapshot();
+    avoidGraphBugs(this.scope, snapshot.outline);
     const status = this.device.enter().hipGraphInstantiate(OUT64, this.handle, null, null, 0n);
     ok("hipGraphInstantiate", status);
     return new GraphExec(this, OUT64[0], this.#nodes.length, snapshot);
@@ -231,21 +248,20 @@ export class Graph extends Resource {
    * The graph as it is now, checked to be safe for HIP to copy.
    * @ignore
    */
-  snapshot(): { nodes: GraphNode[]; uses: Uses; outline: Outline } {
+  snapshot(): { uses: Uses; outline: Outline } {
     const nodes = this.nodes();
-    if (longestChain(nodes) > SAFE_CHAIN) this.scope.avoid("deep-graph-crashes");
     const uses = new Uses(this.device.runtime);
     uses.add(this.#captured.uses);
-    for (const node of nodes) uses.add(node.uses);
+    for (const node of nodes) if (node.uses !== NONE) uses.add(node.uses);
     uses.requireLive();
-    return { nodes, uses, outline: new Outline(nodes, this.#captured.copies) };
+    return { uses, outline: new Outline(nodes, this.#edges, this.#captured.copies) };
   }
 
   /**
    * Learns the nodes that a capture made.
    * @ignore
    */
-  adopt(uses: readonly Use[], copies: string): this {
+  adopt(uses: readonly Use[], copies: readonly string[]): this {
     this.#captured = { uses, copies };
     const api = this.device.enter();
     ok("hipGraphGetNodes", api.hipGraphGetNodes(this.handle, null, OUT64));
@@ -256,9 +272,10 @@ export class Graph extends Resource {
     for (const handle of handles) {
       ok("hipGraphNodeGetType", api.hipGraphNodeGetType(handle, OUT32));
       const kind = NODE_KINDS[this.device.backend.nodeType(OUT32[0])] ?? "other";
-      this.#nodes.push(new GraphNode(this, this.#nodes.length, handle, kind, [], NONE, undefined));
+      OUT64[0] = handle;
+      this.#added(kind, NONE, NONE);
     }
-    if (handles.length > 1) { for (const { from, to } of this.edges()) to.parents.push(from); }
+    if (handles.length > 1) this.#edges = this.#readEdges();
     return this;
   }
 
@@ -272,22 +289,39 @@ export class Graph extends Resource {
     return node.handle;
   }
 
+  /** @ignore */
+  handleAt(serial: number): bigint {
+    return this.#handles[serial];
+  }
+
   /** HIP leaves a half-made node behind if a dependency is bad, so all are checked first. */
-  #parents(options: NodeOptions | undefined): GraphNode[] {
+  #parents(options: NodeOptions | undefined): readonly GraphNode[] {
     const after = options?.after;
     if (after === undefined) return NONE;
     if (!Array.isArray(after)) throw notA("after", "an array of nodes", after);
     for (const node of after) this.own(node);
-    return after.length > 1 ? [...new Set(after)] : [...after];
+    return after.length > 1 ? [...new Set(after)] : after;
   }
 
-  #place(parents: GraphNode[]): [BigUint64Array, bigint, BigUint64Array | null, bigint] {
+  #place(parents: readonly GraphNode[]): [BigUint64Array, bigint, BigUint64Array | null, bigint] {
     return [OUT64, this.handle, list(parents), BigInt(parents.length)];
   }
 
-  #added(kind: NodeKind, parents: GraphNode[], uses: readonly Use[], form?: string): GraphNode {
-    const node = new GraphNode(this, this.#nodes.length, OUT64[0], kind, parents, uses, form);
+  #added(
+    kind: NodeKind,
+    parents: readonly GraphNode[],
+    uses: readonly Use[],
+    form?: Form,
+  ): GraphNode {
+    const serial = this.#nodes.length;
+    if (serial === this.#handles.length) {
+      const old = this.#handles;
+      (this.#handles = new BigUint64Array(2 * serial)).set(old);
+    }
+    this.#handles[serial] = OUT64[0];
+    const node = new GraphNode(this, serial, kind, uses, form);
     this.#nodes.push(node);
+    for (const from of parents) this.#edges.push({ from, to: node });
     return node;
   }
 
@@ -318,6 +352,7 @@ export class Graph extends Resource {
 
   /** @ignore */
   protected release(handle: bigint): void {
+    this.#nodes.length = 0;
     ok("hipGraphDestroy", this.device.enter().hipGraphDestroy(handle));
   }
 }

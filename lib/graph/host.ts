@@ -2,7 +2,7 @@
 
 import { hipHostNodeParams } from "../../ffi/hip/mod.ts";
 import { pack } from "../../ffi/struct.ts";
-import { notA } from "../validate.ts";
+import { notA, requireSynchronous } from "../validate.ts";
 
 interface Run {
   readonly calls: ReadonlyMap<bigint, HostCall>;
@@ -18,11 +18,7 @@ function dispatch(id: bigint): void {
     const call = calls.get(id);
     if (!call) continue;
     try {
-      const result = call.callback();
-      if (result instanceof Promise) {
-        result.catch(() => {});
-        throw new TypeError("A host node must be synchronous: the graph cannot wait for a promise");
-      }
+      requireSynchronous(call.callback(), "A host node cannot be async: the graph would not wait");
     } catch (error) {
       errors.push(error);
     }

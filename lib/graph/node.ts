@@ -3,6 +3,7 @@
 import type { Resource } from "../resource.ts";
 import type { Graph } from "./graph.ts";
 import type { HostCall } from "./host.ts";
+import type { Outline } from "./topology.ts";
 
 /** What a node does. */
 export type NodeKind =
@@ -34,6 +35,12 @@ export const NODE_KINDS: readonly NodeKind[] = [
  */
 export type Use = Resource | ArrayBufferView | HostCall;
 
+/**
+ * A copy's kinds of memory, or a child's shape.
+ * @internal
+ */
+export type Form = string | Outline | undefined;
+
 /** Where a new node goes. */
 export interface NodeOptions {
   /** The nodes that must finish before it starts. */
@@ -57,28 +64,21 @@ export class GraphNode {
    * What an update may not change in a copy or a child. Unknown for a captured node.
    * @ignore
    */
-  readonly form: string | undefined;
-  /** @ignore */
-  parents: GraphNode[];
+  readonly form: Form;
   /** @ignore */
   removed = false;
-  readonly #handle: bigint;
 
   /** @ignore */
   constructor(
     graph: Graph,
     serial: number,
-    handle: bigint,
     kind: NodeKind,
-    parents: GraphNode[],
     uses: readonly Use[],
-    form: string | undefined,
+    form: Form,
   ) {
     this.graph = graph;
     this.serial = serial;
-    this.#handle = handle;
     this.kind = kind;
-    this.parents = parents;
     this.uses = uses;
     this.form = form;
   }
@@ -87,6 +87,6 @@ export class GraphNode {
   get handle(): bigint {
     if (this.removed) throw new TypeError("The node was removed from its graph");
     if (this.graph.disposed) throw new TypeError("The node's graph was disposed");
-    return this.#handle;
+    return this.graph.handleAt(this.serial);
   }
 }

@@ -32,7 +32,7 @@ export function memsetParameters(
   requireBytes(sizeOf(span));
   const { width, height, depth } = span;
   const rows = height * depth;
-  const pitch = height === 1 && depth > 1 ? span.slicePitch : span.pitch;
+  const pitch = rows === 1 ? width : height === 1 ? span.slicePitch : span.pitch;
   if (rows > 1) {
     if (depth > 1 && span.slicePitch !== pitch * height) {
       throw new RangeError("A memset node cannot skip rows between slices. Use graph.fill()");

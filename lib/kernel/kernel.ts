@@ -97,9 +97,7 @@ export class Kernel<S extends readonly ParameterType[] = readonly ParameterType[
       null,
     );
     ok("hipModuleLaunchKernel", status);
-    if (stream.capturing) {
-      for (const used of this.#uses(values as unknown[])) stream.capturing.uses.add(used);
-    }
+    stream.capturing?.add(stream, this.#uses(values as unknown[]));
   }
 
   /**

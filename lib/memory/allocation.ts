@@ -12,6 +12,8 @@ import { requireInteger } from "../validate.ts";
 /** Where memory lives. */
 export type MemoryKind = "device" | "managed" | "pinned";
 
+const owners = new WeakMap<ArrayBufferLike, Allocation>();
+
 /** @internal */
 export class Allocation extends Resource {
   readonly kind: MemoryKind;
@@ -30,7 +32,16 @@ export class Allocation extends Resource {
 
   /** The memory as the host sees it. A pending host node keeps it until the release. */
   get bytes(): Uint8Array<ArrayBuffer> {
-    return this.#bytes ??= bytesAt(this.handle, this.byteLength);
+    if (!this.#bytes) {
+      this.#bytes = bytesAt(this.handle, this.byteLength);
+      owners.set(this.#bytes.buffer, this);
+    }
+    return this.#bytes;
+  }
+
+  /** The allocation whose `bytes` an array is a view of. */
+  static under({ buffer }: ArrayBufferView): Allocation | undefined {
+    return owners.get(buffer);
   }
 
   /** Checks that a copy issued on `device` may touch it. */
@@ -43,7 +54,6 @@ export class Allocation extends Resource {
     const view = this.#bytes?.buffer;
     this.#bytes = undefined;
     if (view && !view.detached) view.transfer(0);
-    if (view) this.device.runtime.waitForUsers(view);
     for (const visitor of this.#visitors ?? []) visitor.synchronize();
     const call = this.kind === "pinned" ? "hipHostFree" : "hipFree";
     ok(call, this.device.enter()[call](address));

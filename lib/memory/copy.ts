@@ -7,7 +7,7 @@ import type { Device } from "../device.ts";
 import { ok } from "../errors.ts";
 import { type Stream, streamOn } from "../stream.ts";
 import { notA } from "../validate.ts";
-import type { Allocation } from "./allocation.ts";
+import { Allocation, type MemoryKind } from "./allocation.ts";
 import { type Layout, linear, overlap, sizeOf, Span } from "./span.ts";
 import type { Memory } from "./views.ts";
 
@@ -19,11 +19,14 @@ export interface CopyEnds {
   to: Memory | ArrayBufferView;
 }
 
+/** The form of a copy between two typed arrays. */
+export const HOST_COPY = "linear array to array";
+
 interface End {
   readonly address: bigint;
   readonly layout: Layout;
   readonly dimensions: number;
-  readonly place: "host" | "device" | "managed";
+  readonly place: MemoryKind | "array";
   readonly owner: Allocation | ArrayBufferView;
 }
 
@@ -33,24 +36,37 @@ function endOf(device: Device, name: string, end: Memory | ArrayBufferView): End
       throw new TypeError(`The array "${name}" is detached: its buffer was disposed or moved`);
     }
     const layout = linear(0, end.byteLength);
-    return { address: addressOf(end), layout, dimensions: 1, place: "host", owner: end };
+    const allocation = Allocation.under(end);
+    if (!allocation) {
+      return { address: addressOf(end), layout, dimensions: 1, place: "array", owner: end };
+    }
+    allocation.visitFrom(device);
+    const address = allocation.handle + BigInt(end.byteOffset);
+    return { address, layout, dimensions: 1, place: allocation.kind, owner: allocation };
   }
   const span = end?.span;
   if (!(span instanceof Span)) throw notA(name, "a buffer, a region or a typed array", end);
   const { address, allocation, dimensions } = span;
   allocation.visitFrom(device);
-  const place = allocation.kind === "pinned" ? "host" : allocation.kind;
-  return { address, layout: span, dimensions, place, owner: allocation };
+  return { address, layout: span, dimensions, place: allocation.kind, owner: allocation };
 }
 
 function shapeOf({ layout: { width, height, depth }, dimensions }: End): string {
   return `${[width, height, depth].slice(0, dimensions).join(" x ")} bytes`;
 }
 
+/**
+ * Never `hipMemcpyDefault`, with which HIP 6.0 counts a pitched view's offset twice. Pinned and
+ * managed memory count as the host's, so that a copy waits, except opposite a plain array, where
+ * AMD's nodes take them only as the device's.
+ */
 function kindOf(from: End["place"], to: End["place"]): number {
-  if (from === "managed" || to === "managed") return hipMemcpyKind.hipMemcpyDefault;
-  const side = { host: "Host", device: "Device" } as const;
-  return hipMemcpyKind[`hipMemcpy${side[from]}To${side[to]}`];
+  const isDevice = (place: End["place"], other: End["place"]): boolean =>
+    place === "device" || place !== "array" && other === "array";
+  const { hipMemcpyHostToHost, hipMemcpyHostToDevice } = hipMemcpyKind;
+  const { hipMemcpyDeviceToHost, hipMemcpyDeviceToDevice } = hipMemcpyKind;
+  if (isDevice(from, to)) return to === "device" ? hipMemcpyDeviceToDevice : hipMemcpyDeviceToHost;
+  return isDevice(to, from) ? hipMemcpyHostToDevice : hipMemcpyHostToHost;
 }
 
 /** A checked copy, ready to be issued or to become a node. */
@@ -91,7 +107,7 @@ export class CopyPlan {
 
   /** What must stay the same when an executable graph's copy is updated. */
   get form(): string {
-    return `${this.dimensions === 1 ? "linear" : "pitched"} ${this.kind}`;
+    return `${this.dimensions === 1 ? "linear" : "pitched"} ${this.from.place} to ${this.to.place}`;
   }
 
   /** What has to stay alive and in place if the copy runs later. */
@@ -103,17 +119,15 @@ export class CopyPlan {
     return owners;
   }
 
-  /** The copy as `hipMemcpy3DParms`. */
+  /** The copy as `hipMemcpy3DParms`. Given an `xsize`, AMD's runtime refuses some that fit. */
   parameters(): Uint8Array {
     const [source, target] = [this.#source, this.#target];
     return pack(hipMemcpy3DParms, {
       "srcPtr.ptr": this.from.address,
       "srcPtr.pitch": BigInt(source.pitch),
-      "srcPtr.xsize": BigInt(source.pitch),
       "srcPtr.ysize": BigInt(source.slicePitch / source.pitch),
       "dstPtr.ptr": this.to.address,
       "dstPtr.pitch": BigInt(target.pitch),
-      "dstPtr.xsize": BigInt(target.pitch),
       "dstPtr.ysize": BigInt(target.slicePitch / target.pitch),
       "extent.width": BigInt(source.width),
       "extent.height": BigInt(source.height),
@@ -155,9 +169,10 @@ export function copy(
   if (plan.byteLength === 0) return;
   const uses = stream ? plan.uses : [];
   for (const owner of uses) {
-    if (stream?.capturing) stream.capturing.uses.add(owner);
-    else if (ArrayBuffer.isView(owner)) stream?.retain(owner.buffer, owner.buffer.byteLength);
+    if (stream!.capturing || !ArrayBuffer.isView(owner)) continue;
+    stream!.retain(owner.buffer, owner.buffer.byteLength);
   }
   plan.issue(device, queue);
+  stream?.capturing?.add(stream, uses);
   stream?.capturing?.copyForms.push(plan.form);
 }

@@ -39,6 +39,19 @@ export function avoidRowBugs(scope: Scope, span: Span, asNode: boolean): void {
   if (asNode && span.height * span.depth > 1) scope.avoid("memset-node-writes-element-size");
 }
 
+/** Refuses what this runtime gets wrong in `hipMemset2D` and `hipMemset3D` alone. */
+function avoidStreamBugs(scope: Scope, span: Span, captured: boolean): void {
+  const { width, height, depth, pitch, slicePitch } = span;
+  if (sizeOf(span) === 0) return;
+  const skipsRows = depth > 1 && slicePitch !== pitch * height;
+  if (captured) {
+    scope.avoid("captured-pitched-memset-is-lost");
+    if (skipsRows || depth > 1 && height === 1) scope.avoid("captured-3d-memset");
+  } else if (skipsRows && width === pitch) {
+    scope.avoid("3d-memset-ignores-slice-pitch");
+  }
+}
+
 /** Issues the memset that fits a span's dimensions and element size. */
 export function memset(span: Span, value: number, elementSize: number, stream?: Stream): void {
   const { allocation, address } = span;
@@ -54,7 +67,7 @@ export function memset(span: Span, value: number, elementSize: number, stream?: 
   } else if (elementSize === 1) {
     const captured = stream?.capturing !== undefined;
     avoidRowBugs(allocation.scope, span, captured);
-    if (captured && span.dimensions === 3) allocation.scope.avoid("captured-3d-memset");
+    avoidStreamBugs(allocation.scope, span, captured);
     memsetRows(api, span, value, queue);
   } else {
     // HIP has no pitched memset of wider elements before 7.1, and that one miscounts the width.
@@ -65,7 +78,7 @@ export function memset(span: Span, value: number, elementSize: number, stream?: 
       memsetRun(api, start, value, elementSize, count, queue);
     }
   }
-  if (stream?.capturing && sizeOf(span) > 0) stream.capturing.uses.add(allocation);
+  if (stream?.capturing && sizeOf(span) > 0) stream.capturing.add(stream, allocation.asUses);
 }
 
 function memsetRun(
