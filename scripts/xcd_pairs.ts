@@ -3,8 +3,8 @@
 import {
   type BufferView,
   type Case,
+  check,
   CheckError,
-  expectEqual,
   formatCount,
   ONE_XCD_SOURCE,
   run,
@@ -67,13 +67,15 @@ function pair(n: number, writer: number, reader: number): Case {
         if (first) read.launch(shape, reader, claims[2], target, n, poisoned.byte, after);
       });
 
+      // The reader must have seen every byte, and no wrong one.
+      if (!check(after, BigUint64Array.of(BigInt(n), 0n, 0n)).diagnosis) return;
       const counts = after.read({ into: new BigUint64Array(3) });
       const [bytesRead, stillPoison, corrupted] = Array.from(counts, Number);
-      expectEqual(bytesRead, n, `The number of bytes that XCD ${reader} read`);
       const total = stillPoison + corrupted;
-      if (total === 0) return;
-      const summary = `XCD ${reader} read ${formatCount(total)} wrong bytes after XCD ${writer} ` +
-        "wrote them, but a download found the memory right. No XCD is named.";
+      const summary =
+        `XCD ${reader} read ${formatCount(bytesRead)} of the bytes that XCD ${writer} ` +
+        `wrote, and saw ${formatCount(total)} wrong, but a download found the memory right. ` +
+        "No XCD is named.";
       throw new CheckError(summary, {
         ...findings,
         mismatches: { total, stillPoison, corrupted, outOfBounds: 0 },

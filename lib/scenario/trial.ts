@@ -81,7 +81,7 @@ export async function runTrial(
     // When a disposal fails after an error, the first error is the cause.
     let error = caught;
     while (error instanceof SuppressedError) error = error.suppressed;
-    if (error instanceof CheckError && error.findings) findings = combine(findings, error.findings);
+    if (error instanceof CheckError) findings = error.findings ?? findings;
     thrown = { error };
   }
   if (thrown?.error instanceof PoisonClashError && !avoid && !(findings && failed(findings))) {

@@ -1,6 +1,9 @@
 /** poison_offset under planted faults: on sim, and on AMD's runtime under soft-gpu. */
 
 import assert from "node:assert/strict";
+import { runTrial } from "../../lib/scenario/trial.ts";
+import { open } from "../../mod.ts";
+import { xcdPairsScenario } from "../../scripts/xcd_pairs.ts";
 import { CAN_PLANT, planted, report, SOFT_GPU } from "../support.ts";
 
 const SIZE = SOFT_GPU ? 4 * 2 ** 20 : 2 ** 19;
@@ -115,4 +118,27 @@ test("xcd_pairs fails the row of a bad writer, and no other", async () => {
   for (const { pair, diagnosis } of cases) {
     assert.deepEqual(diagnosis?.xcds, pair.writer === 2 ? [2] : undefined);
   }
+});
+
+Deno.test("xcd_pairs catches a reader that sees old data, and blames no XCD", async () => {
+  using real = open();
+  const { api } = real.backend;
+  // The writer's launch is held back until the reader's second launch has been made.
+  const launches = [];
+  const hipModuleLaunchKernel = (...args) => {
+    const turn = launches.push(args);
+    if (turn !== 2) {
+      const status = api.hipModuleLaunchKernel(...args);
+      return turn === 3 ? api.hipModuleLaunchKernel(...launches[1]) : status;
+    }
+    return 0;
+  };
+  const wrapped = Object.create(api);
+  const backend = { ...real.backend, api: wrapped };
+  using gpu = open({ backend });
+  const [body] = Object.values(xcdPairsScenario.cases({ n: 4096 }, { device: () => gpu }));
+  Object.defineProperty(wrapped, "hipModuleLaunchKernel", { value: hipModuleLaunchKernel });
+  const { report: { status, diagnosis, mismatches } } = await runTrial(body, { backend });
+  assert.deepEqual([status, diagnosis.kind, diagnosis.xcds], ["fail", "bad-readback", []]);
+  assert.equal(mismatches.stillPoison, 4096);
 });
