@@ -13,6 +13,8 @@ import { readWord } from "./views.ts";
 type Routes = Map<bigint, string>;
 
 const executables = new Map<bigint, Routes>();
+/** Graphs that were made empty and given no copy or child since. Their nodes need no asking. */
+export const withoutCopies: Set<bigint> = new Set();
 const { size, at } = DRIVER_STRUCTS.CUDA_MEMCPY3D;
 const params = new DataView(new ArrayBuffer(size));
 const word = new BigUint64Array(new ArrayBuffer(8));
@@ -28,6 +30,7 @@ function address(end: "src" | "dst"): bigint {
 }
 
 function routesIn(graph: bigint, routes: Routes = new Map()): Routes {
+  if (withoutCopies.has(graph)) return routes;
   if (cu.cuGraphGetNodes(graph, null, word) !== 0 || word[0] === 0n) return routes;
   const nodes = new BigUint64Array(Number(word[0]));
   cu.cuGraphGetNodes(graph, nodes, word);

@@ -4,7 +4,7 @@ import { hipError_t, hipGraphExecUpdateResult } from "../hip/mod.ts";
 import { DRIVER_CONSTANTS, DRIVER_STRUCTS } from "./abi.ts";
 import { currentContext, enter } from "./context.ts";
 import { checkCopy, type Copy, driverCopy, linearCopy, readCopy } from "./copy_params.ts";
-import { changedCopy, forgetRoutes, keepsRoute, recordRoutes } from "./copy_routes.ts";
+import { changedCopy, forgetRoutes, keepsRoute, recordRoutes, withoutCopies } from "./copy_routes.ts";
 import { type Calls, cu, INVALID_VALUE, toHip } from "./driver.ts";
 import { driverKernel, driverMemset, usesExtra } from "./node_params.ts";
 import { readWord, viewOf, writeInt, writeWord } from "./views.ts";
@@ -27,6 +27,7 @@ function hasNoRoom(array: Pointer, capacity: ArrayBufferView): boolean {
 
 function addCopy(node: Pointer, graph: bigint, after: Pointer, count: bigint, copy?: Copy): number {
   if (!copy) return INVALID_VALUE;
+  withoutCopies.delete(graph);
   return toHip(
     begin(node, graph, after, count) || checkCopy(copy) ||
       cu.cuGraphAddMemcpyNode(node, graph, after, count, driverCopy(copy), currentContext()),
@@ -44,9 +45,15 @@ function updateCopy(exec: bigint, node: bigint, copy?: Copy): number {
 /** The graph calls. Node types have the same numbers in both APIs, and host nodes one struct. */
 export const graphCalls: Calls<`hipGraph${string}`> = {
   hipGraphCreate(graph, flags) {
-    return graph ? toHip(enter() || cu.cuGraphCreate(graph, flags)) : INVALID_VALUE;
+    if (!graph) return INVALID_VALUE;
+    const status = enter() || cu.cuGraphCreate(graph, flags);
+    if (status === 0) withoutCopies.add(readWord(viewOf(graph), 0));
+    return toHip(status);
   },
-  hipGraphDestroy: (graph) => toHip(enter() || cu.cuGraphDestroy(graph)),
+  hipGraphDestroy(graph) {
+    withoutCopies.delete(graph);
+    return toHip(enter() || cu.cuGraphDestroy(graph));
+  },
   hipGraphClone(clone, graph) {
     return clone ? toHip(enter() || cu.cuGraphClone(clone, graph)) : INVALID_VALUE;
   },
@@ -104,11 +111,13 @@ export const graphCalls: Calls<`hipGraph${string}`> = {
   },
   hipGraphAddEmptyNode: (node, graph, after, count) =>
     toHip(begin(node, graph, after, count) || cu.cuGraphAddEmptyNode(node, graph, after, count)),
-  hipGraphAddChildGraphNode: (node, graph, after, count, child) =>
-    toHip(
+  hipGraphAddChildGraphNode(node, graph, after, count, child) {
+    withoutCopies.delete(graph);
+    return toHip(
       begin(node, graph, after, count) ||
         cu.cuGraphAddChildGraphNode(node, graph, after, count, child),
-    ),
+    );
+  },
   hipGraphAddEventRecordNode: (node, graph, after, count, event) =>
     toHip(
       begin(node, graph, after, count) ||
