@@ -67,7 +67,7 @@ Deno.test("the bundle runs every script with no network", { ignore: !BUNDLE }, a
     "xcd_pairs -n 4k --filter 0",
     "sweep --width 5",
     "fuzz_graph --seed 1 --runs 3",
-    "known_bugs --filter unaligned",
+    "known_bugs --filter odd",
   ];
   for (const line of runs) await passes([...offline, "deno-hip.js", ...line.split(" ")], options);
   assert.match(Deno.readTextFileSync(`${folder.path}/case.cpp`), /hipModuleLaunchKernel/);
