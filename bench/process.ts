@@ -5,8 +5,10 @@ import { awaited, median } from "./timing.ts";
 export interface Program {
   readonly command: readonly string[];
   readonly env?: Record<string, string>;
-  /** What it prints if it did its work right. It must also exit with 0. */
+  /** What it prints if it did its work right. */
   readonly prints?: RegExp;
+  /** The codes that it may exit with. By default only 0. */
+  readonly exitCodes?: readonly number[];
 }
 
 /** The command that runs a TypeScript file. */
@@ -23,16 +25,22 @@ function spawn({ command: [file, ...args], env }: Program): Deno.ChildProcess {
     .spawn();
 }
 
-async function finish({ command, prints }: Program, child: Deno.ChildProcess): Promise<void> {
-  const { success, stdout, stderr } = await child.output();
+async function finish(program: Program, child: Deno.ChildProcess): Promise<string> {
+  const { command, prints = /^/, exitCodes = [0] } = program;
+  const { code, stdout, stderr } = await child.output();
   const [printed, errors] = [stdout, stderr].map((bytes) => new TextDecoder().decode(bytes));
-  if (success && (prints?.test(printed) ?? true)) return;
+  if (exitCodes.includes(code) && prints.test(printed)) return printed;
   throw new Error(`${command.join(" ")} went wrong:\n${(printed + errors).slice(-2000)}`);
+}
+
+/** Runs a program, and gives its standard output. */
+export function outputOf(program: Program): Promise<string> {
+  return finish(program, spawn(program));
 }
 
 /** Seconds from its start to its exit. */
 export function timeOnce(program: Program): Promise<number> {
-  return awaited(() => finish(program, spawn(program)));
+  return awaited(() => outputOf(program));
 }
 
 export async function timeMedian(runs: number, program: () => Program): Promise<number> {

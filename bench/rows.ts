@@ -1,6 +1,6 @@
 /**
  * Every row, by name. Those that begin with `wide` have no targets, and are there to find gaps.
- * Those that begin with `slow` take minutes, and run only when they are asked for.
+ * Those that begin with `slow` run only when they are asked for.
  */
 
 import type { Row } from "./bench.ts";
@@ -13,7 +13,7 @@ import { wait } from "./rows/wait.ts";
 import { wideDeviceChecks, wideHostChecks } from "./wide/checks.ts";
 import { wideGraphs } from "./wide/graphs.ts";
 import { wideCalls, wideTransfers } from "./wide/methods.ts";
-import { wideScripts } from "./wide/scripts.ts";
+import { bugHunts, wideScripts } from "./wide/scripts.ts";
 
 export const ROWS: Readonly<Record<string, Row>> = {
   "poison-cached": poisonCached,
@@ -26,11 +26,12 @@ export const ROWS: Readonly<Record<string, Row>> = {
   calls,
   wait,
   graph,
-  "slow-graph": memsetGraph,
   "wide-device-checks": wideDeviceChecks,
   "wide-host-checks": wideHostChecks,
   "wide-calls": wideCalls,
   "wide-transfers": wideTransfers,
   "wide-graphs": wideGraphs,
   "wide-scripts": wideScripts,
+  "slow-graph": memsetGraph,
+  "slow-scripts": bugHunts,
 };

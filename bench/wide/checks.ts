@@ -43,7 +43,7 @@ function survey(bench: Bench, buffer: BufferView, on: "host" | "device", size: n
   const whole = run.read();
   report("the same, given every expected byte", rate(size, counting(run, whole, 0)));
 
-  const part = run.subarray(0, on === "host" ? size >> 2 : size);
+  const part = run.subarray(0, on === "host" ? size >> 3 : size);
   for (const step of [100_000, 1000, 2, 1]) {
     part.memset(VALUE);
     const count = counting(part, VALUE, plant(part, step, 0));
