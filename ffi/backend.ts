@@ -18,6 +18,7 @@ export type KnownBug =
   | "capture-wait-cycle-crashes"
   | "repeated-capture-wait-fails"
   | "captured-event-keeps-old-nodes"
+  | "newer-dynamic-shared-crashes"
   | "fork-loses-edges"
   | "wide-fork-loses-edges"
   | "child-graph-loses-order"

@@ -11,7 +11,8 @@ const KNOWN_BUGS: Record<KnownBug, string> = {
     "a pitched memset of host memory fills only its first row. Use fill()",
   "captured-3d-memset": "a captured 3D memset writes the wrong rows, or none. Use fill()",
   "deep-graph-crashes":
-    "a chain of more than 30,000 nodes can crash hipGraphInstantiate. Split the graph",
+    "a chain of more than 30,000 nodes can overflow the stack, and so can 10,000 in a graph " +
+    "with branches and a host node. Split the graph",
   "failed-capture-breaks-stream": "a failed capture leaves its stream unusable",
   "3d-memset-ignores-slice-pitch":
     "a 3D memset of whole rows runs on into the rows between its slices. Use fill()",
@@ -25,6 +26,9 @@ const KNOWN_BUGS: Record<KnownBug, string> = {
   "captured-event-keeps-old-nodes":
     "an event recorded before a capture's first work still points into an earlier capture. " +
     "Use a new event",
+  "newer-dynamic-shared-crashes":
+    "a kernel with extern __shared__ memory crashes if a newer ROCm compiled it. " +
+    "Use this version's own compiler",
   "fork-loses-edges":
     "a node's later edges are ignored if they lead to nodes with other parents. " +
     "Join those parents in one empty() node",

@@ -29,6 +29,7 @@ const AFFECTED: Record<KnownBug, { since?: Release; fixedIn?: Release }> = {
   "capture-wait-cycle-crashes": {},
   "repeated-capture-wait-fails": { fixedIn: [6, 1] },
   "captured-event-keeps-old-nodes": {},
+  "newer-dynamic-shared-crashes": { fixedIn: [6, 1] },
   "fork-loses-edges": { fixedIn: [6, 3] },
   "wide-fork-loses-edges": { since: [6, 3] },
   "child-graph-loses-order": {},

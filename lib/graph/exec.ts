@@ -170,6 +170,8 @@ export class GraphExec extends Resource {
     const current = this.#replaced[node.serial] ?? node.uses;
     requireModules(current.length > 0 ? current : this.#uses.list());
     const { parameters, uses } = kernel.asNode(this.device, shape, values as unknown[]);
+    // AMD's runtime would check the shape against the old kernel's.
+    kernel.requireOwnBounds();
     const api = this.device.enter();
     const status = api.hipGraphExecKernelNodeSetParams(this.handle, handle, parameters);
     ok("hipGraphExecKernelNodeSetParams", status);

@@ -8,6 +8,8 @@ import { Outline } from "./topology.ts";
 
 /** The longest chain that has been seen to instantiate on a runtime which recurses over it. */
 const SAFE_CHAIN = 30_000;
+/** The same for a launch that recurses, on the smaller stack of the thread that `run` may use. */
+const SAFE_CHAIN_OFF_THREAD = 10_000;
 /** A node's children are dealt out in turn to this many streams. */
 const STREAMS = 4;
 
@@ -18,6 +20,11 @@ export function avoidGraphBugs(scope: Scope, outline: Outline): void {
   const avoid = (bug: KnownBug, reaches: (outline: Outline) => boolean): void => {
     if (scope.avoids(bug) && reaches(outline)) scope.avoid(bug);
   };
+  avoid(
+    "deep-graph-crashes",
+    ({ longestChain, nodes }) =>
+      longestChain > SAFE_CHAIN_OFF_THREAD && nodes.some(({ kind }) => kind === "host"),
+  );
   avoid("child-graph-loses-order", (it) => childrenOf(it).length > 0);
   avoid("host-copy-node-loses-order", hasHostCopy);
   avoid("fork-loses-edges", forkLosesEdge);

@@ -1,8 +1,8 @@
 /** Launching a kernel. */
 
-import { hipKernelNodeParams } from "../../ffi/hip/mod.ts";
+import { hipError_t, hipFunction_attribute, hipKernelNodeParams } from "../../ffi/hip/mod.ts";
 import { pack } from "../../ffi/struct.ts";
-import type { Device } from "../device.ts";
+import { type Device, OUT32 } from "../device.ts";
 import { ok } from "../errors.ts";
 import type { Resource } from "../resource.ts";
 import { streamOn, type StreamOption } from "../stream.ts";
@@ -61,6 +61,7 @@ export class Kernel<S extends readonly ParameterType[] = readonly ParameterType[
   readonly #module: Resource;
   readonly #handle: bigint;
   readonly #arguments: ArgumentBlock;
+  readonly #attributes: number[] = [];
 
   /** @ignore */
   constructor(module: Resource, name: string, handle: bigint, signature: S) {
@@ -81,7 +82,7 @@ export class Kernel<S extends readonly ParameterType[] = readonly ParameterType[
     const { device } = this.#module;
     const { handle } = this;
     const stream = streamOn(device, options.stream);
-    readShape(device, options);
+    this.#readShape(options);
     this.#arguments.set(values as unknown[]);
     const status = device.enter().hipModuleLaunchKernel(
       handle,
@@ -110,7 +111,7 @@ export class Kernel<S extends readonly ParameterType[] = readonly ParameterType[
     values: readonly unknown[],
   ): { parameters: Uint8Array; uses: Resource[] } {
     this.#module.handleOn(device);
-    readShape(device, shape);
+    this.#readShape(shape);
     this.#arguments.set(values);
     const parameters = pack(hipKernelNodeParams, {
       func: this.#handle,
@@ -124,6 +125,32 @@ export class Kernel<S extends readonly ParameterType[] = readonly ParameterType[
       kernelParams: this.#arguments.address,
     });
     return { parameters, uses: this.#uses(values) };
+  }
+
+  /**
+   * Throws if the kernel's own bounds rule out the shape that `asNode` has just read.
+   * @ignore
+   */
+  requireOwnBounds(): void {
+    const most = this.#attribute(hipFunction_attribute.HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    if (most) requireInteger("Threads per block", SHAPE[3] * SHAPE[4] * SHAPE[5], 1, most);
+  }
+
+  #readShape(shape: LaunchShape): void {
+    const { device } = this.#module;
+    readShape(device, shape);
+    if (SHAPE[6] === 0) return;
+    // AMD's runtime checks only the dynamic part, and then dispatches what cannot run.
+    const declared = this.#attribute(hipFunction_attribute.HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+    requireInteger("sharedBytes", SHAPE[6], 0, device.limits.sharedBytes - declared);
+  }
+
+  /** It is 0 on a platform that does not tell, and so has to check for itself. */
+  #attribute(id: number): number {
+    if (this.#attributes[id] !== undefined) return this.#attributes[id];
+    const status = this.#module.device.enter().hipFuncGetAttribute(OUT32, id, this.#handle);
+    if (status !== hipError_t.hipErrorNotSupported) ok("hipFuncGetAttribute", status);
+    return this.#attributes[id] = status === 0 ? OUT32[0] : 0;
   }
 
   #uses(values: readonly unknown[]): Resource[] {

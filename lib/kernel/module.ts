@@ -17,15 +17,22 @@ interface Loaded extends Compiled {
   readonly handle: bigint;
 }
 
+/** A hidden kernel argument, at which an older runtime stops reading a kernel's description. */
+const NEWER_ARGUMENT = "hidden_dynamic_lds_size";
 const DEVICE_VARIABLE = /__(device|constant|managed)__[^(;{]*[;=[{]/;
 
-function load({ device }: Scope, { image, symbols }: Compiled): Loaded {
+function load(scope: Scope, { image, symbols }: Compiled): Loaded {
+  const { device } = scope;
   // The copy is private, aligned, and ends with the NUL that an image in text form needs.
   const own = new Uint8Array(image.length + 1).subarray(0, image.length);
   own.set(image);
   const api = device.enter();
   device.backend.checkImage(own, device.index);
   tell(device.backend, { kind: "image", symbols });
+  const bug = "newer-dynamic-shared-crashes";
+  if (scope.avoids(bug) && new TextDecoder("latin1").decode(own).includes(NEWER_ARGUMENT)) {
+    scope.avoid(bug);
+  }
   ok("hipModuleLoadData", api.hipModuleLoadData(OUT64, addressOf(own)));
   return { image: own, symbols, handle: OUT64[0] };
 }

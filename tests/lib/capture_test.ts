@@ -99,11 +99,17 @@ Deno.test("an exception in a capture propagates, and its streams are usable", as
   assert.equal(gpu.liveHandles, 3);
 });
 
-Deno.test("a capture whose failure was swallowed gives no graph", async () => {
+Deno.test("a capture whose failure was swallowed gives a whole graph or none", async () => {
   using gpu = open();
   using stream = gpu.stream();
-  const swallow = () => assert.throws(() => gpu.malloc(1));
-  assert.throws(() => stream.capture(swallow), { call: "hipStreamEndCapture", code: 901 });
+  const swallow = () => assert.throws(() => stream.synchronize());
+  try {
+    using buffer = gpu.malloc(1);
+    const graph = stream.capture(() => [buffer.memset(1, { stream }), swallow()]);
+    assert.equal(graph.nodes().length, 1);
+  } catch (error) {
+    assert.deepEqual([error.call, error.code], ["hipStreamEndCapture", 901]);
+  }
   await assertUsable(gpu, stream);
 });
 

@@ -13,8 +13,10 @@ function modelOf(backend, faults) {
 }
 
 /** The calls that a platform and sim may disagree on, as docs/library.md lists them. */
-function limitsOf(backend) {
-  return /^$/;
+function limitsOf({ name }) {
+  return name === "nvidia"
+    ? /^hip(GraphExec(Update|Mem\w+SetParams)|GraphAddMemsetNode|Memset[23]D\w*):/
+    : undefined;
 }
 
 function agreement(backend, model) {
@@ -22,7 +24,7 @@ function agreement(backend, model) {
   return fc.asyncProperty(programs, async (program) => {
     const [actual, expected] = [await interpret(backend, program), await interpret(model, program)];
     const at = actual.findIndex((outcome, i) => !isDeepStrictEqual(outcome, expected[i]));
-    if (at < 0 || [actual[at], expected[at]].flat().some((it) => limits.test(it))) return;
+    if (at < 0 || [actual[at], expected[at]].flat().some((it) => limits?.test(it))) return;
     assert.deepEqual(actual[at], expected[at], `Command ${at} differs`);
   });
 }

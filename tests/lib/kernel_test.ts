@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { CompileError, open } from "../../mod.ts";
-import { BACKEND } from "../support.ts";
+import { BACKEND, SOFT_GPU } from "../support.ts";
 import { assertBytes, isolated, kernels, ONE, refuses } from "./helpers.ts";
 
 const SOURCE = `
@@ -20,13 +20,15 @@ extern "C" __global__ void census(unsigned* out) {
   atomicAdd(out, 1u);
   atomicAdd(out + 1, threadIdx.z + blockIdx.y * 100);
 }
+template <class T> __global__ void put(T* out) { *out = (T)VALUE; }`;
+
+const REVERSE = `
 extern "C" __global__ void reverse(unsigned char* bytes) {
   extern __shared__ unsigned char staged[];
   staged[threadIdx.x] = bytes[threadIdx.x];
   __syncthreads();
   bytes[threadIdx.x] = staged[blockDim.x - 1 - threadIdx.x];
-}
-template <class T> __global__ void put(T* out) { *out = (T)VALUE; }`;
+}`;
 
 const OPTIONS = { options: ["-DVALUE=42"], kernels: ["put<short>"] };
 const SCALARS = ["bool", "u8", "i8", "u16", "i16", "u32", "i32", "f32", "f64"];
@@ -96,13 +98,23 @@ Deno.test("a signature must agree with the kernel in count and sizes", () => {
   refuses(TypeError, /not a parameter type/, () => module.kernel("wide", ["pointer"]));
 });
 
-Deno.test("grids and blocks have three dimensions, with atomics, barriers and shared memory", () => {
+Deno.test("grids and blocks have three dimensions, whose threads count themselves atomically", () => {
   using gpu = open();
   using module = gpu.compile(SOURCE, OPTIONS);
   using buffer = gpu.malloc(200);
   buffer.memset(0);
   module.kernel("census", ["ptr"]).launch({ grid: [3, 2, 2], block: [4, 2, 2] }, buffer);
   assert.deepEqual([...buffer.read({ into: new Uint32Array(50) }).subarray(0, 2)], [192, 9696]);
+});
+
+Deno.test("a workgroup shares memory across a barrier", () => {
+  using gpu = open();
+  const compile = () => gpu.compile(REVERSE);
+  if (SOFT_GPU && gpu.backend.knownBugs.has("newer-dynamic-shared-crashes")) {
+    return refuses(TypeError, /^Known bug newer-dynamic-shared-crashes/, compile);
+  }
+  using module = compile();
+  using buffer = gpu.malloc(200);
   const bytes = Uint8Array.from({ length: 200 }, (_, i) => i);
   buffer.write(bytes);
   module.kernel("reverse", ["ptr"]).launch({ grid: 1, block: 200, sharedBytes: 200 }, buffer);
@@ -126,6 +138,31 @@ Deno.test("a launch beyond the device's limits, or of 2^32 threads, is refused",
     refuses(RangeError, message, () => late.launch(shape, buffer, 1, 0));
     refuses(RangeError, message, () => graph.kernel(late, shape, buffer, 1, 0));
   }
+});
+
+Deno.test({
+  name: "a launch beyond the kernel's own bounds or shared memory is an error",
+  ignore: BACKEND === "sim",
+  async fn() {
+    await isolated(() => {
+      using gpu = open();
+      const kernel = gpu.compile(`extern "C" __global__ void __launch_bounds__(64) k(char* p) {
+        __shared__ char staged[40000];
+        staged[threadIdx.x * p[1]] = 7;
+        __syncthreads();
+        *p = staged[p[2]];
+      }`).kernel("k", ["ptr"]);
+      const buffer = bufferOf(gpu, 0, 0, 0);
+      const node = gpu.graph().kernel(kernels(gpu).late, ONE, buffer, 1, 0);
+      for (const shape of [{ grid: 1, block: 128 }, { ...ONE, sharedBytes: 40_000 }]) {
+        assert.throws(() => kernel.launch(shape, buffer));
+        assert.throws(() => gpu.graph().kernel(kernel, shape, buffer).graph.instantiate());
+        assert.throws(() => node.graph.instantiate().setKernel(node, kernel, shape, buffer));
+      }
+      kernel.launch({ ...ONE, sharedBytes: 8 }, buffer);
+      assertBytes(buffer, [7, 0, 0]);
+    });
+  },
 });
 
 Deno.test("a template is found by name, whether or not it was listed", () => {

@@ -150,6 +150,14 @@ const UNCERTAIN = {
   },
 };
 
+Deno.test("a shorter chain is too deep in a graph with branches and a host node", () => {
+  using gpu = openWith(["deep-graph-crashes"]);
+  using graph = gpu.graph();
+  for (let i = 0, after = []; i <= 10_000; i++) after = [graph.empty({ after })];
+  graph.host(() => {});
+  assert.throws(() => graph.instantiate(), /Known bug deep-graph-crashes/);
+});
+
 /** The backend under test, said to have only these bugs. */
 function openWith(bugs) {
   using gpu = open();
