@@ -9,13 +9,7 @@ import {
   scenario,
   UsageError,
 } from "../mod.ts";
-import {
-  type Batch,
-  batchesOf,
-  graphNotes,
-  groupFailures,
-  inheritedSeed,
-} from "./fuzz_graph/batches.ts";
+import { type Batch, batchesOf, graphNotes, groupFailures } from "./fuzz_graph/batches.ts";
 import { Comparison } from "./fuzz_graph/compare.ts";
 import { generate } from "./fuzz_graph/generate.ts";
 import { allNodes, type Program } from "./fuzz_graph/program.ts";
@@ -90,17 +84,13 @@ function oneGraph(program: Program): Case {
 export const fuzzGraphScenario: Scenario = scenario({
   name: "fuzz_graph",
   description: "Random graphs give the same bytes as on the simulator.",
-  get flags() {
-    // The parent process reads the flags before it starts a worker, and never asks for the cases.
-    inheritedSeed();
-    return FLAGS;
-  },
-  cases({ seed, runs, unsteered, print, graph }) {
+  flags: FLAGS,
+  cases({ seed, runs, unsteered, print, graph }, planning) {
     if (graph !== undefined) {
       if (seed === undefined && runs === undefined) return { graph: oneGraph(readGraph(graph)) };
       throw new UsageError("--graph runs one graph, so it cannot go with --seed or --runs");
     }
-    const batches = batchesOf(seed ?? inheritedSeed(), runs ?? DEFAULT_RUNS, unsteered);
+    const batches = batchesOf(seed ?? planning.seed, runs ?? DEFAULT_RUNS, unsteered);
     return Object.fromEntries(batches.map((it) => [it.name, randomGraphs(it, unsteered, print)]));
   },
   group: groupFailures,

@@ -27,6 +27,9 @@ export interface Ending {
   readonly log: string;
 }
 
+/** The run's random number, which every worker is given. */
+export const SEED: number = Math.floor(Math.random() * 2 ** 32);
+
 const LOG_CHARACTERS = 4000;
 /** A process that is stuck in the GPU's driver survives even SIGKILL, and is then given up on. */
 const KILL_WAIT_MS = 5000;
@@ -92,7 +95,7 @@ async function eachLine(
 /** Runs a worker to its end. */
 export async function runWorker(
   launcher: Launcher,
-  job: Omit<Job, "parent">,
+  job: Omit<Job, "parent" | "seed">,
   receive: (message: Message) => void,
 ): Promise<Ending> {
   const child = new Deno.Command(Deno.execPath(), {
@@ -102,7 +105,7 @@ export async function runWorker(
       "--no-prompt",
       ...permissionFlags(),
       ...launcher.script,
-      WORKER_FLAG + JSON.stringify({ ...job, parent: Deno.pid }),
+      WORKER_FLAG + JSON.stringify({ ...job, parent: Deno.pid, seed: SEED }),
     ],
     stdin: "null",
     stdout: "piped",

@@ -79,11 +79,11 @@ export class Command {
   }
 
   /** The selected cases, in order. */
-  plan(device: Planning["device"]): Planned[] {
+  plan(device: Planning["device"], seed: number): Planned[] {
     const all = this.scenarios.flatMap((scenario) => {
       const given = this.scenarios.length === 1 ? this.#given : new Map();
       const flags = valuesOf(scenario.flags ?? {}, given);
-      const cases = scenario.cases(flags, { custom: this.custom, device });
+      const cases = scenario.cases(flags, { custom: this.custom, seed, device });
       return Object.entries(cases).map(([name, body]): Planned => ({
         scenario: scenario.name,
         name,

@@ -20,6 +20,7 @@ export interface Job {
   readonly record?: Pick<CaseReport, "scenario" | "name">;
   /** The process to die with. */
   readonly parent: number;
+  readonly seed: number;
 }
 
 /** What a worker reports, in about this order. */

@@ -7,7 +7,7 @@ import { renderHtml } from "../report/html.ts";
 import { renderJunit } from "../report/junit.ts";
 import { renderComparison, useColour } from "../report/terminal.ts";
 import { isDevice, writeAtomically } from "../report/write.ts";
-import { type Launcher, requirePermissions } from "./child.ts";
+import { type Launcher, requirePermissions, SEED } from "./child.ts";
 import { Command, shellCommand } from "./command.ts";
 import { Display } from "./display.ts";
 import { UsageError } from "./flags.ts";
@@ -60,7 +60,7 @@ function list(command: Command): void {
   const { device, json } = command.options;
   const gpu = (): Gpu =>
     openDevice(loadRuntime(command.runtimes[0]), device === "all" ? 0 : device);
-  const cases = command.plan(gpu).map(({ scenario, name }) => ({ scenario, name }));
+  const cases = command.plan(gpu, SEED).map(({ scenario, name }) => ({ scenario, name }));
   const lines = cases.map(({ scenario, name }) => `${scenario}: ${name}`);
   console.log("%s", json ? JSON.stringify(cases) : lines.join("\n"));
 }

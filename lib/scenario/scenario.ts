@@ -38,6 +38,8 @@ export type Case = CaseBody | {
 export interface Planning {
   /** Whether any of the scenario's own flags was given, which asks for just that one case. */
   readonly custom: boolean;
+  /** A random 32-bit number, the same in every process of one run. */
+  readonly seed: number;
   /** The device, for cases that depend on it. Asking opens it, even for `--list`. */
   device(): Gpu;
 }

@@ -99,7 +99,7 @@ async function serve(command: Command, job: Job): Promise<void> {
   // The device stays open throughout, so the cases share the toolkit's kernels and buffers.
   let opened: Gpu | undefined;
   const gpu = (): Gpu => opened ??= start(job, tracer?.trace);
-  const cases = command.plan(gpu);
+  const cases = command.plan(gpu, job.seed);
   if (job.record) {
     const { scenario, name } = job.record;
     const index = cases.findIndex((one) => one.scenario === scenario && one.name === name);

@@ -5,7 +5,6 @@ import { allNodes, type Program } from "./program.ts";
 import { formatLines, parse } from "./text.ts";
 
 const BATCH_GRAPHS = 200;
-const SEED_VARIABLE = "DENO_HIP_FUZZ_SEED";
 const NAME = /^seed (\d+), graphs \d+ to (\d+)(, unsteered)?$/;
 const GRAPH_NOTE = "| ";
 
@@ -17,15 +16,6 @@ export interface Batch {
   /** The number in the whole run of its first graph, from 1. */
   readonly first: number;
   readonly count: number;
-}
-
-/** A random seed. It is kept in the environment, so that child processes get the same one. */
-export function inheritedSeed(): number {
-  const [random] = crypto.getRandomValues(new Uint32Array(1));
-  const { state } = Deno.permissions.querySync({ name: "env", variable: SEED_VARIABLE });
-  if (state !== "granted") return random;
-  if (!/^\d+$/.test(Deno.env.get(SEED_VARIABLE) ?? "")) Deno.env.set(SEED_VARIABLE, `${random}`);
-  return Number(Deno.env.get(SEED_VARIABLE)) >>> 0;
 }
 
 export function batchesOf(seed: number, runs: number, unsteered: boolean): Batch[] {

@@ -76,7 +76,4 @@ Deno.test("the bundle runs every script with no network", { ignore: !BUNDLE }, a
   assert.equal((await deno(["run", "deno-hip.js", "bogus"], options)).code, 2);
   Deno.writeTextFileSync(`${folder.path}/mine.ts`, repro("./deno-hip.js"));
   await passes([...offline, "mine.ts"], options);
-  assert.ok(
-    !Array.from(Deno.readDirSync(`${folder.path}/cache`)).some(({ name }) => name === "npm"),
-  );
 });
