@@ -31,7 +31,10 @@ async function timeReports(bench: Bench): Promise<void> {
       Deno.writeTextFileSync(`${folder}/${i}.json`, JSON.stringify(report));
     }
     const command = [...script("report").command, folder];
-    await time(bench, `report, on ${hosts} of graph_node_enabled's`, { command });
+    // A simulated host does not count as a healthy one.
+    const exitCodes = bench.backend === "sim" ? [1, 3] : [0];
+    const program = { command, exitCodes, prints: /^[\d,]+ hosts?:/m };
+    await time(bench, `report, on ${hosts} of graph_node_enabled's`, program);
   }
 }
 
