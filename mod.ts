@@ -93,4 +93,4 @@ export {
 
 export { traced, type TraceOptions } from "./lib/trace/mod.ts";
 
-export { mergeReports } from "./lib/report/cluster/command.ts";
+export { mergeReports } from "./lib/report/mod.ts";

@@ -30,7 +30,7 @@ const COMMANDS: Pick<Scenario, "name" | "description">[] = [
 
 async function main(subcommand = ""): Promise<number> {
   const name = subcommand.toLowerCase().replaceAll("-", "_").replace(/\.ts$/, "");
-  if (name === "report") return mergeReports(Deno.args.slice(1));
+  if (name === "report") return await mergeReports(Deno.args.slice(1));
   const chosen = name === "all" ? allScenarios : SCENARIOS.find((one) => one.name === name);
   if (chosen) return await run(chosen, import.meta.url, { subcommand });
   if (["--help", "-h", "help"].includes(subcommand)) {

@@ -10,9 +10,4 @@
 
 import { mergeReports } from "../mod.ts";
 
-/** Runs the command, and gives its exit code. */
-export function main(args: string[]): Promise<number> {
-  return Promise.try(mergeReports, args);
-}
-
-if (import.meta.main) Deno.exitCode = await main(Deno.args);
+if (import.meta.main) Deno.exitCode = await mergeReports(Deno.args);

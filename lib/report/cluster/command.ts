@@ -27,8 +27,8 @@ const OPTIONS = {
   help: { type: "boolean", short: "h" },
 } as const;
 
-/** Merges the reports that command-line arguments name, prints the table and gives the exit code. */
-export function mergeReports(args: readonly string[]): number {
+/** Runs the command, and gives its exit code. */
+export function mergeCommand(args: readonly string[]): number {
   try {
     return merge(args);
   } catch (error) {
