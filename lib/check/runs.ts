@@ -7,6 +7,9 @@ export const HEAD = 1, TAIL = 2, PADDING = 4, ELSEWHERE = 8;
 /** Whether a run begins or ends where a row does, which excuses a partial line. */
 export const STARTS_ROW = 16, ENDS_ROW = 32;
 
+/** Gives those flags for a run. */
+export type Place = (start: number, end: number) => number;
+
 const LINE = 128;
 const KEPT_RANGES = 32;
 const WINDOW = 64;
@@ -55,7 +58,49 @@ export class Runs {
     this.#map = emptyMap(byteLength, pitch);
   }
 
-  add(start: number, end: number, flags: number): void {
+  /** Adds runs from within one row or one gap: `used` starts and ends, counted from `offset`. */
+  addAll(offset: number, bounds: Int32Array, used: number, place: Place): void {
+    const add = (from: number, to: number): void => {
+      for (let i = from; i < to; i += 2) {
+        const start = offset + bounds[i], end = offset + bounds[i + 1];
+        this.#add(start, end, place(start, end));
+      }
+    };
+    // After a window's worth, the first ranges, the place and any period are settled.
+    const margin = 2 * (WINDOW + 1);
+    add(0, Math.min(used, margin));
+    const bulk = used > 3 * margin && !this.#wholeLines;
+    if (bulk) this.#addInBulk(offset, bounds, margin, used - margin);
+    add(bulk ? used - margin : margin, used);
+  }
+
+  /** Does what `#add` would for runs that are far from either end of their row, in tight loops. */
+  #addInBulk(offset: number, bounds: Int32Array, from: number, to: number): void {
+    const back = 2 * this.#span, period = this.#period;
+    let repeats = back > 0;
+    for (let i = from - 2; repeats && i < to; i++) {
+      repeats = bounds[i] - bounds[i - back] === period;
+    }
+    if (!repeats) this.#span = 0;
+
+    for (let i = from; i < to;) {
+      this.#mapRun(offset + bounds[i], offset + bounds[i + 1]);
+      const cellEnd = Math.min(this.#cellEnd - offset, bounds[to - 1]) | 0;
+      let bytes = 0;
+      for (i += 2; i < to && bounds[i + 1] <= cellEnd; i += 2) bytes += bounds[i + 1] - bounds[i];
+      this.#map.counts[this.#cell] += bytes;
+    }
+
+    // The last of them is left open, as `#add` leaves it, with those before it in the window.
+    this.#count += (to - from) / 2;
+    for (let age = 1; age <= WINDOW; age++) {
+      this.#starts[this.#count - age & WINDOW - 1] = offset + bounds[to - 2 - 2 * age];
+      this.#ends[this.#count - age & WINDOW - 1] = offset + bounds[to - 1 - 2 * age];
+    }
+    [this.#start, this.#end] = [offset + bounds[to - 2], offset + bounds[to - 1]];
+  }
+
+  #add(start: number, end: number, flags: number): void {
     if (start !== this.#end) {
       this.#close(false);
       this.#start = start;
@@ -64,6 +109,10 @@ export class Runs {
     this.#end = end;
     this.#edges = this.#edges & STARTS_ROW | flags & ENDS_ROW;
     this.#places |= flags & (STARTS_ROW - 1);
+    this.#mapRun(start, end);
+  }
+
+  #mapRun(start: number, end: number): void {
     while (start < end) {
       if (start >= this.#cellEnd) this.#findCell(start);
       const stop = Math.min(end, this.#cellEnd);

@@ -5,7 +5,7 @@ import { extentOf, isContiguous, type Layout, linear, rowOffset, sizeOf } from "
 import type { BufferView } from "../memory/views.ts";
 import type { Evidence, Mismatches, WrongByte } from "./findings.ts";
 import { BLOCK, Bytes, type Cycle, cycleOf, Reference } from "./reference.ts";
-import { ELSEWHERE, ENDS_ROW, HEAD, PADDING, Runs, STARTS_ROW, TAIL } from "./runs.ts";
+import { ELSEWHERE, ENDS_ROW, HEAD, PADDING, type Place, Runs, STARTS_ROW, TAIL } from "./runs.ts";
 import { download } from "./transfer.ts";
 
 /** What should be in memory. */
@@ -76,7 +76,9 @@ class Scanner {
   #wrong: Bitmap | undefined;
   #stillPoison = 0;
   #outOfBounds = 0;
-  readonly #fingerprint = new Int32Array(1);
+  #fingerprint = 0;
+  /** The start and end of each run in the block that is being searched. */
+  #bounds: Int32Array | undefined;
   // The row that the scan is in, or is coming to. Past the last row, both ends are infinite.
   #row = -1;
   #rowStart = 0;
@@ -169,77 +171,80 @@ class Scanner {
     inside: boolean,
   ): boolean {
     const { bytes: got, words: gotWords } = actual, { bytes: want, words: wantWords } = expected;
-    const lastWord = length - 4;
-    let right = true;
+    const bounds = this.#bounds ??= new Int32Array(Math.min(BLOCK, this.#byteLength) + 1);
+    const [differences, poison, lastWord] = [this.#differences, this.#poison, length - 4];
+    let used = 0, wrong = 0, poisoned = 0, fingerprint = 0;
     for (let i = 0; i < length; i++) {
-      while (i < lastWord && gotWords.getInt32(a + i, true) === wantWords.getInt32(e + i, true)) {
-        i += 4;
+      if (got[a + i] === want[e + i]) {
+        while (
+          i < lastWord && gotWords.getInt32(a + i + 1, true) === wantWords.getInt32(e + i + 1, true)
+        ) i += 4;
+        continue;
       }
-      if (got[a + i] === want[e + i]) continue;
-      const start = i;
+      bounds[used++] = i;
       do {
+        // Bytes that are wrong in the same way are counted together.
         const first = i++, is = got[a + first], should = want[e + first];
         while (
           i <= lastWord && got[a + i] === is &&
           gotWords.getInt32(a + i, true) === Math.imul(is, 0x01010101) &&
           wantWords.getInt32(e + i, true) === Math.imul(should, 0x01010101)
         ) i += 4;
-        this.#count(offset + first, i - first, is, should, inside);
+        const count = i - first;
+        wrong += count;
+        if (is === poison) poisoned += count;
+        else if (inside) differences[is ^ should] += count;
+        fingerprint = Math.imul(fingerprint ^ first, 0x01000193) + (count << 8 | is) | 0;
       } while (i < length && got[a + i] !== want[e + i]);
-      this.#addRun(offset + start, offset + i, inside);
-      right = false;
+      bounds[used++] = i;
     }
-    return right;
+    if (used === 0) return true;
+
+    if (inside) this.#stillPoison += poisoned;
+    else this.#outOfBounds += wrong;
+    this.#fingerprint = Math.imul(this.#fingerprint ^ offset, 0x01000193) + fingerprint | 0;
+    for (let run = 0; run < used && this.#first.length < KEPT_BYTES; run += 2) {
+      for (let i = bounds[run]; i < bounds[run + 1] && this.#first.length < KEPT_BYTES; i++) {
+        this.#keep(offset + i, got[a + i], want[e + i], inside);
+      }
+    }
+    this.#addRuns(offset, bounds, used, inside);
+    return false;
   }
 
-  /** Records `count` bytes in a row that are wrong in the same way. */
-  #count(offset: number, count: number, actual: number, expected: number, inside: boolean): void {
-    if (!inside) this.#outOfBounds += count;
-    else if (actual === this.#poison) this.#stillPoison += count;
-    else this.#differences[actual ^ expected] += count;
-    this.#fingerprint[0] = Math.imul(this.#fingerprint[0] ^ offset, 0x01000193) +
-      (count << 8 | actual);
-    if (this.#first.length < KEPT_BYTES) this.#keep(offset, count, actual, expected, inside);
-  }
-
-  #keep(offset: number, count: number, actual: number, expected: number, inside: boolean): void {
+  #keep(offset: number, actual: number, expected: number, inside: boolean): void {
     const kind = !inside ? "outOfBounds" : actual === this.#poison ? "stillPoison" : "corrupted";
-    for (let i = 0; i < count && this.#first.length < KEPT_BYTES; i++) {
-      this.#first.push({ offset: offset + i, expected, actual, kind });
-    }
+    this.#first.push({ offset, expected, actual, kind });
   }
 
-  #addRun(start: number, end: number, inside: boolean): void {
+  #addRuns(offset: number, bounds: Int32Array, used: number, inside: boolean): void {
     this.#runs ??= new Runs(this.#byteLength, this.#base, this.#pitch);
-    this.#runs.add(
-      start,
-      end,
-      inside ? this.#placeInRow(start, end) : this.#placeOutside(start, end),
-    );
+    this.#runs.addAll(offset, bounds, used, inside ? this.#placeInRow : this.#placeOutside);
     if (!inside || !this.#keepBitmap) return;
-    const shift = this.#row * this.#rows.width - this.#rowStart;
-    (this.#wrong ??= new Bitmap(sizeOf(this.#rows))).set(start + shift, end + shift);
+    const wrong = this.#wrong ??= new Bitmap(sizeOf(this.#rows));
+    const index = offset + this.#row * this.#rows.width - this.#rowStart;
+    for (let run = 0; run < used; run += 2) wrong.set(index + bounds[run], index + bounds[run + 1]);
   }
 
-  #placeInRow(start: number, end: number): number {
+  readonly #placeInRow: Place = (start, end) => {
     const edges = (start === this.#rowStart ? STARTS_ROW : 0) |
       (end === this.#rowEnd ? ENDS_ROW : 0);
     if (this.#rows.width <= 2 * EDGE) return edges | ELSEWHERE;
     if (end <= this.#rowStart + EDGE) return edges | HEAD;
     return edges | (start >= this.#rowEnd - EDGE ? TAIL : ELSEWHERE);
-  }
+  };
 
-  #placeOutside(start: number, end: number): number {
+  readonly #placeOutside: Place = (start, end) => {
     const { offset, width, pitch } = this.#rows;
     const last = offset + extentOf(this.#rows);
     if (start >= offset && end <= last + pitch - width) return PADDING;
     if (end <= offset) return start >= offset - EDGE ? HEAD : ELSEWHERE;
     return end <= last + EDGE ? TAIL : ELSEWHERE;
-  }
+  };
 
   finish(): Reading {
     const [stillPoison, outOfBounds] = [this.#stillPoison, this.#outOfBounds];
-    const [fingerprint] = this.#fingerprint;
+    const fingerprint = this.#fingerprint;
     if (!this.#runs) return { mismatches: mismatchesOf(0, 0, 0), fingerprint };
     const withBits = (mask: number): number =>
       this.#differences.reduce((sum, count, bits) => bits & mask ? sum + count : sum, 0);

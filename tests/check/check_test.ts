@@ -101,6 +101,20 @@ Deno.test("a check in pieces sees every boundary, and its report stays small", (
   assert.ok(JSON.stringify(half).length < 8000);
 });
 
+Deno.test("dense runs give an exact map, and one stray run spoils their period", () => {
+  const dense = () => new Uint8Array(200_000).map((_, i) => +[0, 3, 4].includes(i % 7));
+  assert.equal(check(dense(), 0).evidence.regularity.periodBytes, 7);
+  for (const stray of [449, 456, 463, 30_003, 65_080, 65_087, 65_535 - 7, 199_998 - 14]) {
+    const bytes = dense();
+    bytes[stray] ^= 1;
+    const { regularity, rangeCount, map } = check(bytes, 0).evidence;
+    assert.deepEqual(regularity, {}, `${stray}`);
+    assert.equal(rangeCount, bytes.filter((byte, i) => byte && !bytes[i - 1]).length);
+    const cell = (_, i) => bytes.subarray(i * map.cellBytes, (i + 1) * map.cellBytes);
+    assert.deepEqual(map.counts, map.counts.map(cell).map((it) => it.reduce((a, b) => a + b)));
+  }
+});
+
 Deno.test("the poison differs from the value, and a clash is never a pass", () => {
   using gpu = open();
   using buffer = gpu.malloc(64);
