@@ -25,6 +25,8 @@ export type KnownBug =
   | "empty-child-graph-crashes"
   | "child-graph-update-is-ignored"
   | "host-copy-node-loses-order"
+  | "foreign-copy-node-loses-order"
+  | "record-node-waits-for-one"
   | "disabled-node-loses-order"
   | "disabled-copy-loses-order";
 

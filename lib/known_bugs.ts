@@ -43,6 +43,11 @@ const KNOWN_BUGS: Record<KnownBug, string> = {
   "host-copy-node-loses-order":
     "in a graph with branches, a copy between typed arrays breaks the order of its neighbours. " +
     "Use mallocHost() for one end",
+  "foreign-copy-node-loses-order":
+    "a copy node that another device has to perform can overtake the kernel before it. " +
+    "Copy through the graph's own device's memory",
+  "record-node-waits-for-one":
+    "a node that records an event may wait for only one parent. Join them in an empty() node",
   "disabled-node-loses-order":
     "in a graph with branches, a disabled node stops ordering its neighbours. " +
     "Put an empty() node before it",

@@ -36,6 +36,8 @@ const AFFECTED: Record<KnownBug, { since?: Release; fixedIn?: Release }> = {
   "empty-child-graph-crashes": {},
   "child-graph-update-is-ignored": { since: [6, 2] },
   "host-copy-node-loses-order": {},
+  "foreign-copy-node-loses-order": { since: [6, 2] },
+  "record-node-waits-for-one": {},
   "disabled-node-loses-order": { fixedIn: [6, 2] },
   "disabled-copy-loses-order": {},
 };

@@ -27,6 +27,11 @@ export function avoidGraphBugs(scope: Scope, outline: Outline): void {
   );
   avoid("child-graph-loses-order", (it) => childrenOf(it).length > 0);
   avoid("host-copy-node-loses-order", hasHostCopy);
+  avoid(
+    "record-node-waits-for-one",
+    ({ nodes, parentCounts }) =>
+      nodes.some(({ kind }, i) => kind === "record" && parentCounts[i] > 1),
+  );
   avoid("fork-loses-edges", forkLosesEdge);
   avoid("wide-fork-loses-edges", wideForkLosesEdge);
 }

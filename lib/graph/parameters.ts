@@ -53,8 +53,9 @@ export function memsetParameters(
 }
 
 /** A checked copy that can be a node. */
-export function copyPlan({ device }: Scope, { from, to }: CopyEnds): CopyPlan {
-  const plan = new CopyPlan(device, from, to);
+export function copyPlan(scope: Scope, { from, to }: CopyEnds): CopyPlan {
+  const plan = new CopyPlan(scope.device, from, to);
   requireBytes(plan.byteLength);
+  plan.avoidNodeBugs(scope);
   return plan;
 }

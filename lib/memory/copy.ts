@@ -5,6 +5,7 @@ import { addressOf } from "../../ffi/pointer.ts";
 import { pack } from "../../ffi/struct.ts";
 import type { Device } from "../device.ts";
 import { ok } from "../errors.ts";
+import type { Scope } from "../resource.ts";
 import { type Stream, streamOn } from "../stream.ts";
 import { notA } from "../validate.ts";
 import { Allocation, type MemoryKind } from "./allocation.ts";
@@ -119,6 +120,17 @@ export class CopyPlan {
     return owners;
   }
 
+  /** Refuses a node whose copy this runtime would move to another device's queue. */
+  avoidNodeBugs(scope: Scope): void {
+    const isForeign = ({ owner }: End): boolean =>
+      owner instanceof Allocation && owner.device !== scope.device;
+    const isHere = (end: End): boolean => end.place === "device" && !isForeign(end);
+    const ends = [this.from, this.to];
+    if (this.dimensions === 1 && ends.some(isForeign) && !ends.some(isHere)) {
+      scope.avoid("foreign-copy-node-loses-order");
+    }
+  }
+
   /** The copy as `hipMemcpy3DParms`. Given an `xsize`, AMD's runtime refuses some that fit. */
   parameters(): Uint8Array {
     const [source, target] = [this.#source, this.#target];
@@ -172,6 +184,7 @@ export function copy(
     if (stream!.capturing || !ArrayBuffer.isView(owner)) continue;
     stream!.retain(owner.buffer, owner.buffer.byteLength);
   }
+  if (stream?.capturing) plan.avoidNodeBugs(stream.scope);
   plan.issue(device, queue);
   stream?.capturing?.add(stream, uses);
   stream?.capturing?.copyForms.push(plan.form);

@@ -42,7 +42,8 @@ testOnTwo(
 );
 
 testOnTwo("copies and events cross devices", "copied\n", () => {
-  const [first, second] = [open(), open({ device: 1 })];
+  // With no node before it, a copy node has nothing to overtake.
+  const [first, second] = [open({ allowKnownBugs: true }), open({ device: 1 })];
   const stream = first.stream();
   const ends = (gpu) => [gpu.malloc(1024), gpu.mallocHost(1024), gpu.mallocManaged(1024)];
   const [here, there] = [ends(first), ends(second)];
@@ -72,6 +73,25 @@ testOnTwo("copies and events cross devices", "copied\n", () => {
   second[Symbol.dispose]();
   assertBytes(result, [7]);
   console.log("copied");
+});
+
+testOnTwo("foreign-copy-node-loses-order is refused, or the copy waits", "7\n", async () => {
+  const [gpu, other] = [open(), open({ device: 1 })];
+  const { late, slowly } = kernels(gpu);
+  const [stream, to] = [gpu.stream(), bufferOf(other, 0)];
+  const [device, pinned] = [gpu.malloc(1), gpu.mallocHost(1)];
+  const pass = (from) =>
+    stream.capture(() => {
+      late.launch({ ...ONE, stream }, from, 7, slowly);
+      gpu.copy({ from, to, stream });
+    });
+  const hasBug = gpu.backend.knownBugs.has("foreign-copy-node-loses-order");
+  if (hasBug) {
+    refuses(TypeError, /Known bug foreign-copy/, () => pass(pinned));
+    refuses(TypeError, /Known bug foreign-copy/, () => gpu.graph().copy({ from: to, to: pinned }));
+  }
+  await pass(hasBug ? device : pinned).instantiate().run(stream);
+  console.log(to.read()[0]);
 });
 
 testOnTwo("what belongs to another device is refused", "refused\n", () => {

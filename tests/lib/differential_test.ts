@@ -12,19 +12,19 @@ function modelOf(backend, faults) {
   return { ...gpu.backend, knownBugs: backend.knownBugs };
 }
 
-/** The calls that a platform and sim may disagree on, as docs/library.md lists them. */
-function limitsOf({ name }) {
-  return name === "nvidia"
-    ? /^hip(GraphExec(Update|Mem\w+SetParams)|GraphAddMemsetNode|Memset[23]D\w*):/
-    : undefined;
-}
+/** Where CUDA and sim disagree, as docs/library.md lists. A program is compared up to there. */
+const NVIDIA_LIMITS = [
+  "hipGraphExecUpdate: hipGraphExecUpdateErrorParametersChanged",
+  "hipGraphExecMemcpyNodeSetParams: hipErrorInvalidValue",
+  "hipMemcpy: hipErrorStreamCaptureUnsupported",
+];
 
 function agreement(backend, model) {
-  const limits = limitsOf(backend);
+  const limits = backend.name === "nvidia" ? NVIDIA_LIMITS : [];
   return fc.asyncProperty(programs, async (program) => {
     const [actual, expected] = [await interpret(backend, program), await interpret(model, program)];
     const at = actual.findIndex((outcome, i) => !isDeepStrictEqual(outcome, expected[i]));
-    if (at < 0 || [actual[at], expected[at]].flat().some((it) => limits?.test(it))) return;
+    if (at < 0 || limits.includes(actual[at]) || limits.includes(expected[at])) return;
     assert.deepEqual(actual[at], expected[at], `Command ${at} differs`);
   });
 }

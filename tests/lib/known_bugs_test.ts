@@ -130,6 +130,11 @@ const UNCERTAIN = {
     passOn(graph, graph.copy({ from: new Uint8Array(1), to: new Uint8Array(1), after }));
     return gives([7, 7]);
   },
+  "record-node-waits-for-one": ({ gpu, graph, slowSeven, passOn, gives }) => {
+    const after = [graph.empty(), passOn(graph), slowSeven(graph)];
+    passOn(graph, graph.record(gpu.event(), { after }));
+    return gives([7, 7]);
+  },
   "disabled-node-loses-order": ({ graph, buffer, slowSeven, passOn, gives }) => {
     const after = [slowSeven(graph)];
     graph.empty({ after });

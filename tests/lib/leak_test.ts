@@ -66,7 +66,7 @@ async function cycle({ cycles, only }) {
     const repeat = async (count) => {
       for (let i = 1; i <= count; i++) {
         make()[Symbol.dispose]();
-        if (i % 5000 === 0) await measure();
+        if (i % 500 === 0) await measure();
       }
       return await measure();
     };

@@ -3,7 +3,17 @@ import * as fc from "npm:fast-check@5.0.1";
 import { open } from "../../mod.ts";
 import { isRefusal, kernels, ONE, seeded } from "./helpers.ts";
 
-const KINDS = ["empty", "memset", "copy", "upload", "host copy", "record", "child", "forked child"];
+const KINDS = [
+  "empty",
+  "memset",
+  "copy",
+  "rows",
+  "upload",
+  "host copy",
+  "record",
+  "child",
+  "forked child",
+];
 
 /** A node's `parents` count back from it. `backwards` makes children before their parents. */
 const shapes = fc.record({
@@ -39,6 +49,7 @@ function outOfOrder(gpu, { step }, { nodes, backwards }) {
     before[i] = parentsOf(i).reduce((all, it) => all | before[it] | runs(nodes[it]) << it, 0);
   });
   const kernel = (into, i, turns) => into.kernel(step, ONE, done, i, before[i], turns);
+  const column = (x) => scratch.subarray(x).pitched({ pitchBytes: 32, widthBytes: 1, height: 2 });
   const child = (i, forked) => {
     using inner = gpu.graph();
     if (forked) inner.empty();
@@ -51,6 +62,7 @@ function outOfOrder(gpu, { step }, { nodes, backwards }) {
     empty: () => graph.empty(),
     memset: (i) => graph.memset(scratch.subarray(i, i + 1), 1),
     copy: (i) => graph.copy({ from: scratch.subarray(63), to: scratch.subarray(i) }),
+    rows: (i) => graph.copy({ from: column(31), to: column(i) }),
     upload: (i) => graph.copy({ from: new Uint8Array(1), to: scratch.subarray(i) }),
     "host copy": () => graph.copy({ from: new Uint8Array(1), to: new Uint8Array(1) }),
     record: () => graph.record(event),
