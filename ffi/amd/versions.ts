@@ -17,7 +17,7 @@ export const RUNTIME_NAMES: readonly string[] = [".7", ".6", ".5", ""]
 type Release = readonly [number, number];
 
 /** The releases that have each bug. With no known fix, every later version counts as having it. */
-const AFFECTED: Record<KnownBug, { since?: Release; fixedIn?: Release }> = {
+const AFFECTED: Partial<Record<KnownBug, { since?: Release; fixedIn?: Release }>> = {
   "memset-node-writes-element-size": { fixedIn: [5, 5] },
   "pitched-memset-node-overruns": {},
   "pinned-memset-fills-one-row": {},

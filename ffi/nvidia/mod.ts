@@ -44,7 +44,8 @@ function serve(driver: Driver): Backend {
       ...compiler.calls,
     }),
     offThread,
-    knownBugs: new Set(),
+    // Seen with CUDA 13.0, and no fix is known.
+    knownBugs: new Set(["disabled-memset-loses-order"]),
     detectsDestroyedHandles: false,
     arch: (device) => `sm_${capability(device)}`,
     nodeType: (reported) => reported,

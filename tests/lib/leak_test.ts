@@ -58,8 +58,10 @@ async function cycle({ cycles, only }) {
     gpu.synchronize();
     await new Promise((resolve) => setTimeout(resolve));
     if (cycles > 1000) gc();
-    const { rss, heapUsed } = Deno.memoryUsage();
-    return { handles, live: gpu.liveHandles, device: -gpu.memory().freeBytes, rss, heapUsed };
+    const { rss, heapTotal, heapUsed } = Deno.memoryUsage();
+    // V8 reserves more under steady churn, whatever is live.
+    const native = rss - heapTotal;
+    return { handles, live: gpu.liveHandles, device: -gpu.memory().freeBytes, native, heapUsed };
   };
   for (const [name, make] of Object.entries(resources)) {
     if (only && !only.split(",").includes(name)) continue;
@@ -81,11 +83,11 @@ Deno.test("create-and-dispose cycles leave no handles, and memory flat", async (
   const printed = await isolated(cycle, { argument, seconds: LONG ? 7200 : 120 });
   if (LONG) console.log(printed);
   for (const line of printed.trim().split("\n")) {
-    const { handles, live, device, rss, heapUsed } = JSON.parse(line);
+    const { handles, live, device, native, heapUsed } = JSON.parse(line);
     assert.deepEqual([handles, live], [0, 0], line);
     // Other processes share a real card's memory.
     if (BACKEND === "sim") assert.equal(device, 0, line);
-    assert.ok(rss < 32 * 2 ** 20, line);
+    assert.ok(native < 16 * 2 ** 20, line);
     if (LONG) assert.ok(heapUsed < 2 ** 20, line);
   }
 });
