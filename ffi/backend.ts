@@ -27,7 +27,6 @@ export type KnownBug =
   | "host-copy-node-loses-order"
   | "foreign-copy-node-loses-order"
   | "record-node-waits-for-one"
-  | "disabled-memset-loses-order"
   | "disabled-node-loses-order"
   | "disabled-copy-loses-order";
 

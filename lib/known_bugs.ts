@@ -48,8 +48,6 @@ const KNOWN_BUGS: Record<KnownBug, string> = {
     "Copy through the graph's own device's memory",
   "record-node-waits-for-one":
     "a node that records an event may wait for only one parent. Join them in an empty() node",
-  "disabled-memset-loses-order":
-    "a disabled memset node now and then stops ordering its neighbours. Use graph.fill()",
   "disabled-node-loses-order":
     "in a graph with branches, a disabled node stops ordering its neighbours. " +
     "Put an empty() node before it",

@@ -112,11 +112,11 @@ double time_launch(size_t batches) {
 }
 
 double time_enable(size_t batches) {
-  Buffer buffer(8, 0);
+  Buffer buffer(8192, 0);
   hipGraph_t graph;
   hipGraphExec_t exec;
   HIP(hipGraphCreate(&graph, 0));
-  hipGraphNode_t node = add_memset(graph, buffer.bytes, 8);
+  hipGraphNode_t node = add_memset(graph, buffer.bytes, 8192);
   HIP(hipGraphInstantiateWithFlags(&exec, graph, 0));
   double seconds = per_call(batches, [&](int i) { HIP(hipGraphNodeSetEnabled(exec, node, i % 2 == 0)); });
   unsigned enabled;

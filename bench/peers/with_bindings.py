@@ -82,7 +82,8 @@ def launch(batches: int) -> float:
 
 def enable(batches: int) -> float:
     graph = ok(cu.cuGraphCreate(0))
-    node = ok(cu.cuGraphAddMemsetNode(graph, None, 0, memset_params(int(word), 8), context))
+    params = memset_params(int(ok(cu.cuMemAlloc(8192))), 8192)
+    node = ok(cu.cuGraphAddMemsetNode(graph, None, 0, params, context))
     executable = ok(cu.cuGraphInstantiate(graph, 0))
     call, states = cu.cuGraphNodeSetEnabled, [1, 0] * (BATCH // 2)
 

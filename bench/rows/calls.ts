@@ -94,7 +94,9 @@ export async function calls(bench: Bench): Promise<void> {
   expect(buffer, BigUint64Array.of(BigInt(launches)));
 
   using graph = gpu.graph();
-  const node = graph.memset(buffer, VALUE);
+  // On NVIDIA, enabling a memset of up to 4 KiB is an update of its parameters instead.
+  using target = gpu.malloc(8192);
+  const node = graph.memset(target, VALUE);
   using exec = graph.instantiate();
   const enable: Call = {
     work: "enable a node",

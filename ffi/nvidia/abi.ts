@@ -82,6 +82,7 @@ export const DRIVER_FUNCTIONS = {
   cuGraphRemoveDependencies_v2: ["u64", "buffer", "buffer", "buffer", "u64"],
   cuGraphNodeGetType: ["u64", "buffer"],
   cuGraphMemcpyNodeGetParams: ["u64", "buffer"],
+  cuGraphMemsetNodeGetParams: ["u64", "buffer"],
   cuGraphChildGraphNodeGetGraph: ["u64", "buffer"],
   cuGraphNodeFindInClone: ["buffer", "u64", "u64"],
 
@@ -139,6 +140,7 @@ export const DRIVER_STRUCTS = {
 /** Enum members and macros. */
 export const DRIVER_CONSTANTS = {
   CU_GRAPH_NODE_TYPE_MEMCPY: 1,
+  CU_GRAPH_NODE_TYPE_MEMSET: 2,
   CU_GRAPH_NODE_TYPE_GRAPH: 4,
   CU_MEMORYTYPE_HOST: 1,
   CU_MEMORYTYPE_DEVICE: 2,

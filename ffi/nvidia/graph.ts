@@ -4,9 +4,19 @@ import { hipError_t, hipGraphExecUpdateResult } from "../hip/mod.ts";
 import { DRIVER_CONSTANTS, DRIVER_STRUCTS } from "./abi.ts";
 import { currentContext, enter } from "./context.ts";
 import { checkCopy, type Copy, driverCopy, linearCopy, readCopy } from "./copy_params.ts";
-import { changedCopy, forgetRoutes, keepsRoute, recordRoutes, withoutCopies } from "./copy_routes.ts";
 import { type Calls, cu, INVALID_VALUE, toHip } from "./driver.ts";
+import {
+  afterUpdate,
+  forgetExecutable,
+  keepsRoute,
+  memsetOf,
+  recordExecutable,
+  transfersIn,
+  unsafeNode,
+  withoutTransfers,
+} from "./executables.ts";
 import { driverKernel, driverMemset, usesExtra } from "./node_params.ts";
+import { MemsetNode } from "./small_memsets.ts";
 import { readWord, viewOf, writeInt, writeWord } from "./views.ts";
 
 type Pointer = ArrayBufferView | null;
@@ -27,7 +37,7 @@ function hasNoRoom(array: Pointer, capacity: ArrayBufferView): boolean {
 
 function addCopy(node: Pointer, graph: bigint, after: Pointer, count: bigint, copy?: Copy): number {
   if (!copy) return INVALID_VALUE;
-  withoutCopies.delete(graph);
+  withoutTransfers.delete(graph);
   return toHip(
     begin(node, graph, after, count) || checkCopy(copy) ||
       cu.cuGraphAddMemcpyNode(node, graph, after, count, driverCopy(copy), currentContext()),
@@ -47,11 +57,11 @@ export const graphCalls: Calls<`hipGraph${string}`> = {
   hipGraphCreate(graph, flags) {
     if (!graph) return INVALID_VALUE;
     const status = enter() || cu.cuGraphCreate(graph, flags);
-    if (status === 0) withoutCopies.add(readWord(viewOf(graph), 0));
+    if (status === 0) withoutTransfers.add(readWord(viewOf(graph), 0));
     return toHip(status);
   },
   hipGraphDestroy(graph) {
-    withoutCopies.delete(graph);
+    withoutTransfers.delete(graph);
     return toHip(enter() || cu.cuGraphDestroy(graph));
   },
   hipGraphClone(clone, graph) {
@@ -86,6 +96,7 @@ export const graphCalls: Calls<`hipGraph${string}`> = {
 
   hipGraphAddMemsetNode(node, graph, after, count, params) {
     if (!params) return INVALID_VALUE;
+    withoutTransfers.delete(graph);
     return toHip(
       begin(node, graph, after, count) ||
         cu.cuGraphAddMemsetNode(node, graph, after, count, driverMemset(params), currentContext()),
@@ -112,7 +123,7 @@ export const graphCalls: Calls<`hipGraph${string}`> = {
   hipGraphAddEmptyNode: (node, graph, after, count) =>
     toHip(begin(node, graph, after, count) || cu.cuGraphAddEmptyNode(node, graph, after, count)),
   hipGraphAddChildGraphNode(node, graph, after, count, child) {
-    withoutCopies.delete(graph);
+    withoutTransfers.delete(graph);
     return toHip(
       begin(node, graph, after, count) ||
         cu.cuGraphAddChildGraphNode(node, graph, after, count, child),
@@ -133,27 +144,29 @@ export const graphCalls: Calls<`hipGraph${string}`> = {
   hipGraphInstantiate(exec, graph) {
     if (!exec) return INVALID_VALUE;
     const status = enter() || cu.cuGraphInstantiateWithFlags(exec, graph, 0n);
-    if (status === 0) recordRoutes(readWord(viewOf(exec), 0), graph);
+    if (status === 0) recordExecutable(readWord(viewOf(exec), 0), graph);
     return toHip(status);
   },
   hipGraphLaunch: (exec, stream) => toHip(enter() || cu.cuGraphLaunch(exec, stream)),
   hipGraphExecDestroy(exec) {
-    forgetRoutes(exec);
+    forgetExecutable(exec);
     return toHip(enter() || cu.cuGraphExecDestroy(exec));
   },
   hipGraphNodeSetEnabled(exec, node, enabled) {
+    const memset = MemsetNode.small > 0 ? memsetOf(exec, node) : undefined;
+    if (memset) return toHip(enter() || memset.setEnabled(enabled !== 0));
     return toHip(enter() || cu.cuGraphNodeSetEnabled(exec, node, enabled));
   },
   hipGraphNodeGetEnabled(exec, node, enabled) {
-    return enabled
-      ? toHip(enter() || cu.cuGraphNodeGetEnabled(exec, node, enabled))
-      : INVALID_VALUE;
+    if (!enabled) return INVALID_VALUE;
+    const known = memsetOf(exec, node)?.enabled;
+    if (known !== undefined) return writeInt(enabled, +known);
+    return toHip(enter() || cu.cuGraphNodeGetEnabled(exec, node, enabled));
   },
   hipGraphExecMemsetNodeSetParams(exec, node, params) {
     if (!params) return INVALID_VALUE;
     return toHip(
-      enter() ||
-        cu.cuGraphExecMemsetNodeSetParams(exec, node, driverMemset(params), currentContext()),
+      enter() || (memsetOf(exec, node)?.setParams(driverMemset(params)) ?? INVALID_VALUE),
     );
   },
   hipGraphExecMemcpyNodeSetParams: (exec, node, params) => updateCopy(exec, node, readCopy(params)),
@@ -166,7 +179,10 @@ export const graphCalls: Calls<`hipGraph${string}`> = {
   },
   hipGraphExecUpdate(exec, graph, errorNode, result) {
     if (exec === 0n || graph === 0n || !errorNode || !result) return INVALID_VALUE;
-    const changed = enter() === 0 ? changedCopy(exec, graph) : undefined;
+    const entered = enter();
+    if (entered !== 0) return toHip(entered);
+    const transfers = transfersIn(graph);
+    const changed = unsafeNode(exec, transfers);
     if (changed !== undefined) {
       writeWord(errorNode, changed);
       writeInt(result, hipGraphExecUpdateResult.hipGraphExecUpdateErrorParametersChanged);
@@ -174,7 +190,7 @@ export const graphCalls: Calls<`hipGraph${string}`> = {
     }
     const { size, at } = DRIVER_STRUCTS.CUgraphExecUpdateResultInfo;
     const info = new DataView(new ArrayBuffer(size));
-    const status = enter() || cu.cuGraphExecUpdate_v2(exec, graph, info);
+    const status = cu.cuGraphExecUpdate_v2(exec, graph, info) || afterUpdate(exec, transfers);
     const reason = info.getInt32(at.result, true);
     writeWord(errorNode, readWord(info, at.errorNode));
     writeInt(

@@ -45,7 +45,7 @@ function serve(driver: Driver): Backend {
     }),
     offThread,
     // Seen with CUDA 13.0, and no fix is known.
-    knownBugs: new Set(["disabled-memset-loses-order"]),
+    knownBugs: new Set(),
     detectsDestroyedHandles: false,
     arch: (device) => `sm_${capability(device)}`,
     nodeType: (reported) => reported,

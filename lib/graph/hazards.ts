@@ -53,16 +53,10 @@ export function avoidChildBugs(scope: Scope, child: Outline): void {
 
 /** Refuses to disable a node that would then drop a wait. */
 export function avoidDisablingBugs(scope: Scope, outline: Outline, node: GraphNode): void {
-  const suspectMemset = node.kind === "memset" && scope.avoids("disabled-memset-loses-order");
   const suspect = node.kind === "copy" || scope.avoids("disabled-node-loses-order");
-  if (!suspectMemset && !(suspect && outline.branches)) return;
+  if (!suspect || !outline.branches) return;
   const at = outline.nodes.indexOf(node);
   const { children, parentCounts } = outline;
-  const sides = Math.sign(parentCounts[at]) + Math.sign(children[at].length);
-  if (suspectMemset && sides > (outline.branches ? 0 : 1)) {
-    scope.avoid("disabled-memset-loses-order");
-  }
-  if (!outline.branches) return;
   // The first node is on the launch's stream, and a first child is on its parent's.
   const needsNoWait = parentCounts[at] === 0
     ? at === 0 || children[at].length === 0

@@ -15,6 +15,7 @@ function modelOf(backend, faults) {
 const NVIDIA_LIMITS = [
   "hipGraphExecUpdate: hipGraphExecUpdateErrorParametersChanged",
   "hipGraphExecMemcpyNodeSetParams: hipErrorInvalidValue",
+  "hipGraphExecMemsetNodeSetParams: hipErrorInvalidValue",
   "hipMemcpy: hipErrorStreamCaptureUnsupported",
 ];
 

@@ -135,13 +135,6 @@ const UNCERTAIN = {
     passOn(graph, graph.record(gpu.event(), { after }));
     return gives([7, 7]);
   },
-  "disabled-memset-loses-order": ({ graph, buffer, slowSeven, passOn, gives }) => {
-    const disabled = graph.memset(buffer, 1, { after: [slowSeven(graph)] });
-    passOn(graph, disabled);
-    const exec = graph.instantiate();
-    exec.setEnabled(disabled, false);
-    return gives([7, 7], exec);
-  },
   "disabled-node-loses-order": ({ graph, buffer, slowSeven, passOn, gives }) => {
     const after = [slowSeven(graph)];
     graph.empty({ after });

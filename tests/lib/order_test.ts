@@ -103,3 +103,51 @@ Deno.test("a graph of any shape runs in the order of its edges, or is refused", 
   await fc.assert(property, settings);
   assert.ok(ran > settings.numRuns / 4, `Only ${ran} graphs were not refused`);
 });
+
+Deno.test("a disabled memset of any size stays off through updates, and keeps the order", () => {
+  using gpu = open();
+  const { late, move, slowly } = kernels(gpu);
+  const [flag, seen, target] = [gpu.malloc(1), gpu.malloc(1), gpu.malloc(8192)];
+  const stream = gpu.stream();
+  for (const [first, second] of [[16, 4096], [4096, 8192], [8192, 16], [8192, 8192]]) {
+    const build = (size, value) => {
+      const graph = gpu.graph();
+      const node = graph.memset(target.subarray(0, size), value);
+      graph.kernel(move, { ...ONE, after: [node] }, seen, flag);
+      return { graph, node };
+    };
+    const { graph, node } = build(first, 1);
+    const exec = graph.instantiate();
+    const gives = (size, value) => {
+      for (const buffer of [flag, seen, target]) buffer.memset(0, { stream });
+      late.launch({ ...ONE, stream }, flag, 7, slowly);
+      exec.launch(stream);
+      exec.launch(stream);
+      stream.synchronize();
+      assert.deepEqual([...seen.read()], [7]);
+      assert.deepEqual(target.read(), new Uint8Array(8192).fill(value, 0, size));
+      assert.equal(exec.isEnabled(node), size > 0);
+    };
+    exec.setEnabled(node, false);
+    gives(0);
+    exec.setMemset(node, target.subarray(0, second), 2);
+    gives(0);
+    exec.update(build(second, 3).graph);
+    gives(0);
+    exec.setEnabled(node, true);
+    gives(second, 3);
+  }
+});
+
+Deno.test("a small memset node that grows into 2-byte elements is right, or is refused", () => {
+  using gpu = open();
+  const [target, graph] = [gpu.malloc(4098), gpu.graph()];
+  const node = graph.memset(target.subarray(0, 1), 1);
+  const exec = graph.instantiate();
+  const grow = () => exec.setMemset(node, target, 0x6e5c, { elementSize: 2 });
+  if (gpu.backend.name === "nvidia") return assert.throws(grow, { code: 1 });
+  grow();
+  exec.launch();
+  exec.launch();
+  assert.ok(target.read({ into: new Uint16Array(2049) }).every((word) => word === 0x6e5c));
+});
