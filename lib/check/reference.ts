@@ -34,17 +34,15 @@ export class Reference extends Bytes {
 
   constructor(content: Content, byteLength: number) {
     const size = Math.min(BLOCK, byteLength);
-    if (!(content instanceof Uint8Array)) {
-      const generated = new Int32Array((size >> 2) + 2);
-      super(generated);
-      this.#seed = content.seed;
-      this.#generated = generated;
-    } else if (content.length >= byteLength) {
-      super(content);
-    } else {
-      super(Buffer.allocUnsafe(size + content.length).fill(content));
-      this.#period = content.length;
-    }
+    const block = !(content instanceof Uint8Array)
+      ? new Int32Array((size >> 2) + 2)
+      : content.length >= byteLength
+      ? content
+      : Buffer.allocUnsafe(size + content.length).fill(content);
+    super(block);
+    if (block instanceof Int32Array) this.#generated = block;
+    if (!(content instanceof Uint8Array)) this.#seed = content.seed;
+    else if (block !== content) this.#period = content.length;
   }
 
   /** Where in `bytes` the next `length` expected bytes are. */

@@ -1,12 +1,6 @@
 /** One memset of the sweep: how it is named, selected by flags, and run. */
 
-import {
-  type BufferView,
-  type CaseContext,
-  type Gpu,
-  type Memory,
-  type PitchedBuffer,
-} from "../../mod.ts";
+import type { BufferView, CaseContext, Gpu, Memory, PitchedBuffer } from "../../mod.ts";
 
 export const ALLOCATORS = ["device", "pitched", "3d", "managed", "pinned"] as const;
 export const STYLES = ["sync", "async", "captured", "node"] as const;
