@@ -17,6 +17,8 @@ export interface Bug {
   readonly seen: readonly typeof TRIED[number][];
   /** In what other setting it has been, if those are none. */
   readonly seenOnly?: string;
+  /** It shows only on some runs. */
+  readonly intermittent?: boolean;
   /** Anything else that a reader of the result should know. */
   readonly remark?: string;
   /** It may crash, or damage the process. */
@@ -43,12 +45,13 @@ export function runtimeSource(path: string, name: string): string {
   return `ROCm/clr, ${path}, ${name}`;
 }
 
-function notesOf({ symptom, source, seen, seenOnly, remark }: Bug): string[] {
+function notesOf({ symptom, source, seen, seenOnly, intermittent, remark }: Bug): string[] {
   const where = seen.length > 0 ? `on HIP ${seen.join(", ")}, under a software device` : seenOnly;
   return [
     `Bug: ${symptom}`,
     `Source: ${source}`,
     where ? `Seen to fail ${where}.` : "This case has not been seen to fail.",
+    ...intermittent ? ["It shows only on some runs, so use --repeat."] : [],
     ...remark ? [remark] : [],
   ];
 }

@@ -7,6 +7,7 @@ import {
   type Gpu,
   type Graph,
   type GraphExec,
+  HipError,
   type Region,
 } from "../../mod.ts";
 import { type Bugs, FUZZED, report, runtimeSource } from "./bug.ts";
@@ -63,6 +64,30 @@ export const GRAPH_BUGS: Bugs = {
     ...REFUSED_MEMSET,
     seen: [],
     run: update2dMemset("hipMallocPitch"),
+  },
+
+  "small memset node grown into 2-byte elements": {
+    symptom: "Every launch after the first writes wrong bytes.",
+    source: "CUDA 13.0, cuGraphExecMemsetNodeSetParams",
+    seen: [],
+    seenOnly: "on an NVIDIA H100, whose backend therefore refuses the change",
+    remark: FUZZED,
+    run(context) {
+      const { gpu, skip } = context;
+      const { view, poisoned } = guarded(context, 4098);
+      const graph = gpu.graph();
+      const node = graph.memset(view.subarray(0, 1), 1);
+      const exec = graph.instantiate();
+      try {
+        exec.setMemset(node, view, 0x6e5c, { elementSize: 2 });
+      } catch (error) {
+        if (!(error instanceof HipError && error.codeName === "hipErrorInvalidValue")) throw error;
+        skip("The platform refuses this change.");
+      }
+      launch(gpu, exec);
+      launch(gpu, exec);
+      poisoned.expect(view, [0x5c, 0x6e]);
+    },
   },
 
   "update of a disabled kernel": {

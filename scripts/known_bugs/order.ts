@@ -20,6 +20,8 @@ interface Relay {
   write(after?: GraphNode[], graph?: Graph): GraphNode;
   /** Adds a kernel that has to see that write. */
   read(after: GraphNode[], graph?: Graph): GraphNode;
+  /** Adds a node that records an event. */
+  record(after: GraphNode[]): GraphNode;
   /** Adds a node that will be disabled. */
   disabled(kind: "kernel" | "copy", after: GraphNode[]): GraphNode;
 }
@@ -44,6 +46,7 @@ function relay(build: (parts: Relay) => void): CaseBody {
           const ends = [written.view.subarray(writers - 1), seen.view.subarray(readers++)] as const;
           return to.kernel(increment, { ...one, after }, ...ends, 1);
         },
+        record: (after) => graph.record(gpu.event(), { after }),
         disabled(kind, after) {
           const node = kind === "copy"
             ? graph.copy({ from: written.view, to: spare.view, after })
@@ -101,6 +104,16 @@ export const ORDER_BUGS: Bugs = {
     remark: FUZZED,
     run: relay(({ graph, write, read, disabled }) => {
       read([disabled("copy", [graph.empty(), write()])]);
+    }),
+  },
+
+  "event record at a join": {
+    symptom: "It waits for only one of its parents.",
+    source: runtimeSource(NODES, "GraphEventRecordNode::EnqueueCommands"),
+    seen: ["6.1.0", "6.3.3"],
+    intermittent: true,
+    run: relay(({ graph, write, read, record }) => {
+      read([record([graph.empty(), write(), write()])]);
     }),
   },
 

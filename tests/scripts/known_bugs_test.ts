@@ -44,7 +44,9 @@ Deno.test({
     const { code, cases, environment } = await report("known_bugs", LIMIT);
     const release = TRIED.find((it) => environment.runtimeVersion.startsWith(it.slice(0, 4)));
     const expected = Object.keys(BUGS).filter((name) => BUGS[name].seen.includes(release));
-    assert.deepEqual(wentWrong(cases).map(({ name }) => name), expected);
+    const steady = (name) => !BUGS[name].intermittent;
+    const found = wentWrong(cases).map(({ name }) => name);
+    assert.deepEqual(found.filter(steady), expected.filter(steady));
     assert.equal(code, 1);
     // A crash is a case's result like any other, so it has the same notes.
     assert.ok(cases.some(({ status }) => status === "crash"));
