@@ -17,6 +17,8 @@ export interface CompileOptions {
   cache?: boolean;
 }
 
+// Every compiler has this header built in, and a node with only the runtime has no such file.
+const RUNTIME_HEADER = /^[ \t]*#[ \t]*include[ \t]*[<"]hip\/hip_runtime\.h[>"]/gm;
 // The key cannot see into a header, so source that includes one of the user's is never cached.
 const INCLUDES_A_FILE = /#\s*include(?!\s*[<"]hip\/)/;
 
@@ -35,7 +37,7 @@ export function compile(device: Device, text: string, settings: CompileOptions):
   requireText("options", options);
   requireText("kernels", kernels);
   device.enter();
-  const source = text.replace(/^\uFEFF/, "");
+  const source = text.replace(/^\uFEFF/, "").replace(RUNTIME_HEADER, "");
   const { backend, index } = device;
   const compiler = backend.compiler();
   const flags = backend.compileOptions(index, options);

@@ -218,3 +218,12 @@ Deno.test({
       refuses(TypeError, RegExp(other), compileFor(other));
     }).then(() => {}),
 });
+
+Deno.test("source may include hip_runtime.h where no headers are installed", () => {
+  using gpu = open();
+  const source =
+    "#include <hip/hip_runtime.h>\r\n__global__ void k(size_t* out) { *out = __LINE__; }";
+  const out = gpu.malloc(8);
+  gpu.compile(source).kernel("k", ["ptr"]).launch({ grid: 1, block: 1 }, out);
+  assert.equal(out.read()[0], 2);
+});

@@ -172,7 +172,7 @@ kernelTest("a failed compile names the user's line and the cause", () => {
   const rig = sim();
   const failure = (body: string): string => {
     const { status, log } = rig.compile(
-      `#include <hip/hip_runtime.h>\nextern "C" __global__ void k(int* p) {\n${body}\n}`,
+      `\nextern "C" __global__ void k(int* p) {\n${body}\n}`,
     );
     assert.equal(status, 6);
     return log;

@@ -7,7 +7,6 @@ import { MAX_THREADS, RUNTIME } from "./runtime.ts";
 export const PRELUDE: string = `#line 1 "<sim>"\n${RUNTIME}${LANGUAGE}`;
 
 const END_OF_PRELUDE = "namespace __sim_source {}";
-const RUNTIME_HEADER = /^[ \t]*#[ \t]*include[ \t]*[<"]hip\/hip_runtime\.h[>"]/gm;
 const TOKEN = /^#.*|R"(\w*)\([^]*?\)\1"|"(?:\\.|[^"\\])*"|\d[\w.']*|'(?:\\.|[^'\\])*'|\w+|\S/gm;
 const LINE_MARKER = /^# (\d+) "(.*)"(.*)/gm;
 const ATTRIBUTES = ["__attribute__", "__launch_bounds__", "alignas", "decltype"];
@@ -45,7 +44,7 @@ export function withPrelude(source: string, file: string, expressions: readonly 
     PRELUDE,
     END_OF_PRELUDE,
     `#line 1 ${JSON.stringify(file)}`,
-    source.replace(RUNTIME_HEADER, ""),
+    source,
     "",
     `#line 1 "<name expressions>"`,
     ...expressions.map((expression, i) => `constexpr auto __sim_named_${i} = ${expression};`),
