@@ -6,6 +6,7 @@ import { formatCount, plural } from "../format.ts";
 import { sizeOf } from "../memory/span.ts";
 import type { Diagnosis, Evidence, Findings, Mismatches } from "./findings.ts";
 import { countOnDevice, UnreliableCountError } from "./on_device.ts";
+import { describePlace } from "./runs.ts";
 import { type Expectation, type Reading, scan } from "./scan.ts";
 import { progress } from "./steps.ts";
 
@@ -14,13 +15,6 @@ export interface Verdict {
   readonly diagnosis: Diagnosis;
   readonly confirmed: boolean;
 }
-
-const PLACES = {
-  "heads": "only at the start of the range",
-  "tails": "only at the end of the range",
-  "heads-and-tails": "only at the two ends of the range",
-  "padding": "only between rows",
-};
 
 function kindOf({ stillPoison, corrupted, outOfBounds }: Mismatches): Diagnosis["kind"] {
   if (outOfBounds >= Math.max(stillPoison, corrupted)) return "out-of-bounds";
@@ -32,11 +26,12 @@ function onlyBit({ flippedBits }: Evidence): number | undefined {
   return bits.length === 1 ? bits[0] : undefined;
 }
 
-function describeRegularity({ regularity: { wholeLines, periodBytes, only } }: Evidence): string {
+function describeRegularity(evidence: Evidence): string {
+  const { wholeLines, periodBytes, only } = evidence.regularity;
   return [
     wholeLines && ", in whole 128-byte lines",
     periodBytes && `, with a period of ${formatCount(periodBytes)} bytes`,
-    only && `, ${PLACES[only]}`,
+    only && `, ${describePlace(evidence)}`,
   ].filter(Boolean).join("");
 }
 

@@ -20,6 +20,14 @@ const ONLY: Record<number, Regularity["only"]> = {
   [PADDING]: "padding",
 };
 
+/** Where all the wrong bytes lie, in words. Empty if that is nowhere in particular. */
+export function describePlace({ regularity: { only }, map }: Evidence): string {
+  if (only === undefined) return "";
+  if (only === "padding") return "only in the padding between rows";
+  const ends = { "heads": "start", "tails": "end", "heads-and-tails": "start and end" }[only];
+  return `only at the ${ends} of ${map.pitchBytes ? "rows" : "the range"}`;
+}
+
 function emptyMap(byteLength: number, pitch: number | undefined): MemoryMap {
   const across = pitch ?? byteLength;
   const down = Math.ceil(byteLength / across);

@@ -1,6 +1,7 @@
 /** The wording that the terminal, HTML and JUnit reports share. Nothing here is escaped yet. */
 
 import type { Evidence, Mismatches, WrongByte, XcdCount } from "../check/findings.ts";
+import { describePlace } from "../check/runs.ts";
 import { formatCount, formatHex, formatSize, plural } from "../format.ts";
 import type {
   CaseReport,
@@ -31,13 +32,6 @@ const STATUS_VERBS: Record<Status, string> = {
   timeout: "timed out",
   pass: "passed",
   skip: "skipped",
-};
-
-const PLACES = {
-  heads: "only at the start of rows",
-  tails: "only at the end of rows",
-  "heads-and-tails": "only at the start and end of rows",
-  padding: "only in the padding between rows",
 };
 
 /** A size that is short to read: from 1 MiB up it is rounded, and marked if that changed it. */
@@ -131,12 +125,12 @@ export function describeRanges({ ranges, rangeCount }: Evidence, limit: number):
 }
 
 /** What the wrong bytes have in common. Empty if nothing. */
-export function describeRegularity({ regularity }: Evidence): string {
-  const { wholeLines, periodBytes, only } = regularity;
+export function describeRegularity(evidence: Evidence): string {
+  const { wholeLines, periodBytes } = evidence.regularity;
   return joined([
     wholeLines && "whole 128-byte lines",
     periodBytes !== undefined && `repeats every ${plural(periodBytes, "byte")}`,
-    only && PLACES[only],
+    describePlace(evidence),
   ]);
 }
 

@@ -43,7 +43,9 @@ export class Display implements Listener, Disposable {
   }
 
   ended(report: CaseReport): void {
-    if (!this.#isHeldBack(report)) this.#case(report);
+    // The matrix shows a pair that passed.
+    const inMatrix = report.pair && report.status === "pass";
+    if (!inMatrix && !this.#isHeldBack(report)) this.#case(report);
   }
 
   /** Shows one case of each group, and then the summary. */

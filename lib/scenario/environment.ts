@@ -35,6 +35,13 @@ export function runtimeEnvironment(backend: Backend): Partial<Environment> {
   return { backend: name, library, runtimeVersion, ...notice && { notice } };
 }
 
+/** What a reader must know of a device that only imitates a GPU under AMD's real runtime. */
+export function deviceNotice({ name }: DeviceReport): string | undefined {
+  return name?.startsWith("soft-gpu")
+    ? "This ran on a software device: no hardware was tested."
+    : undefined;
+}
+
 /** A device, without running anything on it. */
 export function describeDevice(gpu: Gpu): DeviceReport {
   const { index, info } = gpu;

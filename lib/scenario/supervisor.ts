@@ -3,7 +3,7 @@
 import type { OpenOptions } from "../gpu.ts";
 import { type Ending, type Launcher, runWorker } from "./child.ts";
 import type { Command } from "./command.ts";
-import { hostEnvironment } from "./environment.ts";
+import { deviceNotice, hostEnvironment } from "./environment.ts";
 import { UsageError } from "./flags.ts";
 import type { Message } from "./protocol.ts";
 import { type CaseReport, type Environment, type Report, summarize, wentWrong } from "./report.ts";
@@ -171,6 +171,7 @@ export class Supervisor {
       for (let other = 1; other < message.deviceCount; other++) this.#addDevice(other);
     } else if (message.type === "opened") {
       Object.assign(described, message.device);
+      this.#environment.notice ??= deviceNotice(described);
       this.#deviceOpened(device);
     } else if (message.type === "done") {
       described.xcdCount ??= message.xcdCount;

@@ -17,7 +17,7 @@ Deno.test("all 59 cases pass, each having checked something", async () => {
     "poison_offset 3",
   ]);
   assert.ok(cases.every(({ status, checks }) => status === "skip" || checks > 0));
-  assert.equal(/no hardware/.test(environment.notice), BACKEND === "sim");
+  assert.equal(/no hardware/.test(environment.notice), CAN_PLANT);
 });
 
 Deno.test("the memset scripts fail when memset is broken", { ignore: !CAN_PLANT }, async () => {
