@@ -35,7 +35,8 @@ async function build(name: string, args: string[], env = {}): Promise<Built> {
   const compiled = await execute("g++", [
     ...["-Wall", "-Werror", "-trigraphs", "-Wno-trigraphs", "-D__HIP_PLATFORM_AMD__"],
     ...["-isystem", INCLUDE!, `${program}.cpp`, "-o", program],
-    ...[`-L${library}`, "-lamdhip64", "-lhiprtc", `-Wl,-rpath,${library},--disable-new-dtags`],
+    // soft-gpu's older runtimes export a broken hiprtc of their own, so the real one comes first.
+    ...[`-L${library}`, "-lhiprtc", "-lamdhip64", `-Wl,-rpath,${library},--disable-new-dtags`],
   ]);
   assert.equal(compiled.code, 0, compiled.output);
   const kept = stack.move();
@@ -73,6 +74,11 @@ Deno.test("a passing export of poison_offset exits 0, and 1 with a fault", optio
   assert.deepEqual(output.match(/XCD \d(?=: [1-9])/g), ["XCD 5"]);
 });
 
+function runtimeVersion(): string {
+  using gpu = open();
+  return gpu.backend.runtimeVersion;
+}
+
 const BUGS = {
   "a pitched memset node overruns its rows": "--style node --element-size 2 --width 2 --height 2",
   "a 2D memset of pinned memory fills one row": "--allocator pinned --width 1 --height 2",
@@ -80,7 +86,9 @@ const BUGS = {
     "--style captured --width 1 --height 2 --depth 2 --skip 1",
 };
 for (const [bug, args] of Object.entries(BUGS)) {
-  Deno.test(`an export shows in under 80 lines that ${bug}`, options, async () => {
+  // The pinned one is not in the older runtimes.
+  const ignore = options.ignore || /pinned/.test(bug) && /^6\.[01]\./.test(runtimeVersion());
+  Deno.test(`an export shows in under 80 lines that ${bug}`, { ignore }, async () => {
     using built = await build("sweep", args.split(" "));
     assert.ok(built.text.split("\n").length < 80, built.text);
     assert.match(await assertExit(built, 1), /bytes are wrong/);
