@@ -65,7 +65,7 @@ function survey(bench: Bench, buffer: BufferView, on: "host" | "device", size: n
       work: `${nameOf(region)}, with its padding`,
       value: rate(extent, () => poisoned.expect(region, pattern, { on })),
       unit: "GB/s",
-      peers: { "rows alone": rate(extent, counting(region, pattern, 0)) },
+      peers: { "rows alone": rate(region.byteLength, counting(region, pattern, 0)) },
     });
   }
 }

@@ -24,6 +24,7 @@ const executables = new Map<
 /** Graphs that were made empty and given no copy, memset or child since. They need no asking. */
 export const withoutTransfers: Set<bigint> = new Set();
 const { size, at } = DRIVER_STRUCTS.CUDA_MEMCPY3D;
+const MEMSET_BYTES = DRIVER_STRUCTS.CUDA_MEMSET_NODE_PARAMS.size;
 const params = new DataView(new ArrayBuffer(size));
 const word = new BigUint64Array(new ArrayBuffer(8));
 const type = new Int32Array(new ArrayBuffer(4));
@@ -46,6 +47,7 @@ export function transfersIn(
   if (cu.cuGraphGetNodes(graph, null, word) !== 0 || word[0] === 0n) return found;
   const nodes = new BigUint64Array(Number(word[0]));
   cu.cuGraphGetNodes(graph, nodes, word);
+  let block: ArrayBuffer | undefined, used = 0;
   for (const node of nodes) {
     if (cu.cuGraphNodeGetType(node, type) !== 0) continue;
     if (type[0] === CU.CU_GRAPH_NODE_TYPE_GRAPH) {
@@ -54,7 +56,9 @@ export function transfersIn(
       if (cu.cuGraphMemcpyNodeGetParams(node, params) !== 0) continue;
       found.routes.set(node, route(address("dst"), address("src")));
     } else if (type[0] === CU.CU_GRAPH_NODE_TYPE_MEMSET) {
-      const memset = new DataView(new ArrayBuffer(DRIVER_STRUCTS.CUDA_MEMSET_NODE_PARAMS.size));
+      // One block serves them all, since a new ArrayBuffer costs more than the call.
+      block ??= new ArrayBuffer(MEMSET_BYTES * nodes.length);
+      const memset = new DataView(block, MEMSET_BYTES * used++, MEMSET_BYTES);
       if (cu.cuGraphMemsetNodeGetParams(node, memset) === 0) found.memsets.set(node, memset);
     }
   }

@@ -19,8 +19,8 @@ function isSmall(params: DataView): boolean {
   return width * height <= SMALL_BYTES && (height === 1n || readWord(params, at.pitch) === width);
 }
 
-function copyOf({ buffer }: DataView): DataView {
-  return new DataView(buffer.slice(0));
+function copyOf({ buffer, byteOffset, byteLength }: DataView): DataView {
+  return new DataView(buffer.slice(byteOffset, byteOffset + byteLength));
 }
 
 /** A memset node of one executable graph. Its methods return the driver's status. */
@@ -32,6 +32,7 @@ export class MemsetNode {
   /** Present once it has been small: what it should do, and whether it should. */
   #state: { params: DataView; enabled: boolean } | undefined;
 
+  /** It keeps `params`. */
   constructor(exec: bigint, node: bigint, params: DataView) {
     this.#exec = exec;
     this.#node = node;
@@ -68,7 +69,7 @@ export class MemsetNode {
       const status = cu.cuGraphNodeGetEnabled(this.#exec, this.#node, enabled) ||
         cu.cuGraphNodeSetEnabled(this.#exec, this.#node, 1);
       if (status !== 0) return status;
-      this.#takeOver(params, enabled[0] !== 0);
+      this.#takeOver(copyOf(params), enabled[0] !== 0);
     }
     return this.#state?.enabled === false ? this.#divert(params) : 0;
   }
@@ -78,7 +79,7 @@ export class MemsetNode {
   }
 
   #takeOver(params: DataView, enabled: boolean): void {
-    this.#state = { params: copyOf(params), enabled };
+    this.#state = { params, enabled };
     MemsetNode.small++;
   }
 
