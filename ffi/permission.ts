@@ -3,6 +3,16 @@
 import { UnavailableError } from "./backend.ts";
 import { nativeVariable } from "./libc.ts";
 
+/** Whether Deno already permits something. It never prompts. */
+export function granted(descriptor: Deno.PermissionDescriptor): boolean {
+  return Deno.permissions.querySync(descriptor).state === "granted";
+}
+
+/** An optional variable's value, unless it is empty or may not be read. */
+export function readVariable(variable: string): string | undefined {
+  return granted({ name: "env", variable }) && Deno.env.get(variable) || undefined;
+}
+
 /** Runs `action`, and turns a denial into an `UnavailableError` that names the flag. */
 export function namingPermissions<T>(action: () => T): T {
   try {
@@ -25,8 +35,8 @@ export function namingPermissions<T>(action: () => T): T {
  * Only one that is set needs `--allow-env`, so it is neither ignored nor asked for in vain.
  */
 export function setting(name: string): string | undefined {
-  const granted = Deno.permissions.querySync({ name: "env", variable: name }).state === "granted";
-  if (!granted && Deno.build.os === "linux" && !nativeVariable(name)) return undefined;
+  const readable = granted({ name: "env", variable: name });
+  if (!readable && Deno.build.os === "linux" && !nativeVariable(name)) return undefined;
   try {
     return Deno.env.get(name) || undefined;
   } catch (error) {

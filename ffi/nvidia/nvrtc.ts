@@ -1,5 +1,6 @@
 /** hiprtc's calls, served by NVRTC, which is loaded by the first of them. */
 
+import { checksum } from "../checksum.ts";
 import { UnavailableError } from "../backend.ts";
 import { hiprtcResult } from "../hip/mod.ts";
 import { fileStatus, folderOf, realPath, SharedLibrary } from "../libc.ts";
@@ -52,12 +53,6 @@ function extended(list: ArrayBufferView | null, count: number, added: string[]):
     result[count + index] = addressOf(constants.get(text)!);
   }
   return result;
-}
-
-function checksum(text: string): string {
-  let sum = 0;
-  for (let index = 0; index < text.length; index++) sum = (sum * 31 + text.charCodeAt(index)) >>> 0;
-  return sum.toString(16);
 }
 
 /** Makes the compiler for a driver of a major version. Nothing is looked for until it is used. */

@@ -1,5 +1,6 @@
 /** Finds the host's C++ compiler and builds code objects with it. */
 
+import { granted } from "../permission.ts";
 import { UnavailableError } from "../backend.ts";
 import { fileStatus, nativeVariable, realPath } from "../libc.ts";
 import { translate, UnsupportedSource, withPrelude } from "./cpp/translate.ts";
@@ -77,7 +78,7 @@ function findCompiler(): Compiler {
     const paths = name.includes("/") ? [name] : folders.map((folder) => `${folder}/${name}`);
     const path = paths.find((path) => fileStatus(path)?.isFolder === false);
     if (!path) continue;
-    if (Deno.permissions.querySync({ name: "run", command: name }).state === "granted") {
+    if (granted({ name: "run", command: name })) {
       return { command, path };
     }
     throw new UnavailableError(

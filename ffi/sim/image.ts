@@ -1,5 +1,6 @@
 /** The simulator's code object: a shared library behind a header that gives its length and sum. */
 
+import { checksum } from "../checksum.ts";
 import { bytesAt } from "../pointer.ts";
 import { PRELUDE } from "./cpp/translate.ts";
 
@@ -8,16 +9,9 @@ const [VERSION_AT, LENGTH_AT, SUM_AT, HEADER_BYTES] = [8, 12, 16, 20];
 
 let version: number | undefined;
 
-/** FNV-1a, which is enough to notice damage. */
-function checksum(bytes: Uint8Array): number {
-  let hash = 0x811c9dc5;
-  for (let i = 0; i < bytes.length; i++) hash = Math.imul(hash ^ bytes[i], 0x01000193);
-  return hash >>> 0;
-}
-
 /** A number that changes with the C++ that code objects carry, and with the host's processor. */
 export function imageVersion(): number {
-  return version ??= checksum(new TextEncoder().encode(Deno.build.target + PRELUDE));
+  return version ??= checksum(Deno.build.target + PRELUDE);
 }
 
 /** Makes a code object of a shared library. */

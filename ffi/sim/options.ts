@@ -1,5 +1,6 @@
 /** The simulator's settings, from options or from the environment. */
 
+import { readVariable } from "../permission.ts";
 import { type Fault, parseFaults, wholeNumber } from "./faults.ts";
 
 /** What machine to simulate. */
@@ -36,13 +37,8 @@ export function settingsOf(options: SimOptions, faultsName = "sim.faults"): Sett
   };
 }
 
-function variable(name: string): string | undefined {
-  const { state } = Deno.permissions.querySync({ name: "env", variable: name });
-  return state === "granted" ? Deno.env.get(name) || undefined : undefined;
-}
-
 function numberVariable(name: string, low: number, high: number): number | undefined {
-  const text = variable(name);
+  const text = readVariable(name);
   return text === undefined ? undefined : wholeNumber(name, text, low, high);
 }
 
@@ -53,6 +49,6 @@ export function settingsFromEnvironment(): Settings {
     devices: numberVariable("DENO_HIP_SIM_DEVICES", 0, 8),
     xcds: numberVariable("DENO_HIP_SIM_XCDS", 1, 8),
     memoryBytes: memoryMib && memoryMib * MIB,
-    faults: variable("DENO_HIP_SIM_FAULT"),
+    faults: readVariable("DENO_HIP_SIM_FAULT"),
   }, "DENO_HIP_SIM_FAULT");
 }

@@ -3,10 +3,9 @@
 import { hipError_t } from "../../ffi/hip/mod.ts";
 import { addressOf, bytesOf } from "../../ffi/pointer.ts";
 import { enumName } from "../errors.ts";
-import { baseOf } from "../memory/fill.ts";
 import { contentOf, type Pattern } from "../memory/pattern.ts";
 import { extentOf, layoutOf, linear, spanOf } from "../memory/span.ts";
-import type { BufferView, Memory } from "../memory/views.ts";
+import { baseOf, type BufferView, type Memory } from "../memory/views.ts";
 import { describe, notA, requireInteger } from "../validate.ts";
 import { examine, findingsOf } from "./diagnose.ts";
 import type { Findings } from "./findings.ts";

@@ -3,10 +3,9 @@
 import { compileModule } from "../kernel/module.ts";
 import type { Kernel } from "../kernel/kernel.ts";
 import { DeviceBuffer } from "../memory/buffers.ts";
-import { baseOf } from "../memory/fill.ts";
 import type { Content } from "../memory/pattern.ts";
 import { extentOf, type Layout, linear, sizeOf } from "../memory/span.ts";
-import type { BufferView } from "../memory/views.ts";
+import { baseOf, type BufferView } from "../memory/views.ts";
 import { planWalk, WALK_PARAMETERS, WALK_SOURCE } from "../memory/walk.ts";
 import type { Scope } from "../resource.ts";
 import type { Mismatches } from "./findings.ts";

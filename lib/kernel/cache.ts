@@ -3,7 +3,8 @@
  * and the image. It appears by a rename, and one that fails any test is compiled again.
  */
 
-import { readVariable } from "../environment.ts";
+import { checksum } from "../../ffi/checksum.ts";
+import { granted, readVariable } from "../../ffi/permission.ts";
 
 /** A code object, and the symbols of the kernels that were asked for by their C++ names. */
 export interface Compiled {
@@ -13,11 +14,8 @@ export interface Compiled {
   readonly symbols: Readonly<Record<string, string>>;
 }
 
-/** FNV-1a. Importing `node:crypto` would take longer than a cached compilation. */
-function hash(bytes: Uint8Array): string {
-  let sum = 0x811c9dc5;
-  for (let i = 0; i < bytes.length; i++) sum = Math.imul(sum ^ bytes[i], 0x01000193);
-  return (sum >>> 0).toString(16).padStart(8, "0");
+function hash(data: Uint8Array | string): string {
+  return checksum(data).toString(16).padStart(8, "0");
 }
 
 /** The cache's folder, if the environment gives one. */
@@ -29,8 +27,8 @@ export function cacheFolder(): string | undefined {
 
 function locate(key: string, name: "read" | "write"): { folder: string; path: string } | undefined {
   const folder = cacheFolder();
-  if (!folder || Deno.permissions.querySync({ name, path: folder }).state !== "granted") return;
-  return { folder, path: `${folder}/${hash(new TextEncoder().encode(key))}.kernel` };
+  if (!folder || !granted({ name, path: folder })) return;
+  return { folder, path: `${folder}/${hash(key)}.kernel` };
 }
 
 /** The entry for a key, if there is a sound one. */

@@ -1,6 +1,7 @@
 /** One block from one of HIP's allocators. */
 
 import { hipError_t, hipExtent, hipMemAttachGlobal, hipPitchedPtr } from "../../ffi/hip/mod.ts";
+import { granted } from "../../ffi/permission.ts";
 import { bytesAt } from "../../ffi/pointer.ts";
 import { pack, unpack } from "../../ffi/struct.ts";
 import { type Device, OUT64 } from "../device.ts";
@@ -64,16 +65,10 @@ function allocated(scope: Scope, call: string, status: number, byteLength: numbe
   if (status !== hipError_t.hipErrorOutOfMemory) return ok(call, status);
   const { freeBytes, totalBytes } = scope.device.memory();
   const mib = (bytes: number): string => `${formatCount(Math.floor(bytes / 2 ** 20))} MiB`;
-  const { available } = call === "hipHostMalloc" ? hostMemory() : { available: undefined };
-  const free = available === undefined
-    ? `device ${scope.device.index} has ${mib(freeBytes)} free of ${mib(totalBytes)}`
-    : `the host has ${mib(available)} free`;
+  const free = call === "hipHostMalloc" && granted({ name: "sys", kind: "systemMemoryInfo" })
+    ? `the host has ${mib(Deno.systemMemoryInfo().available)} free`
+    : `device ${scope.device.index} has ${mib(freeBytes)} free of ${mib(totalBytes)}`;
   throw new HipError(call, status, `asked for ${formatSize(byteLength)}, and ${free}`);
-}
-
-function hostMemory(): { available?: number } {
-  const { state } = Deno.permissions.querySync({ name: "sys", kind: "systemMemoryInfo" });
-  return state === "granted" ? Deno.systemMemoryInfo() : {};
 }
 
 /** Allocates linear memory. */

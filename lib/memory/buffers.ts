@@ -4,7 +4,7 @@ import type { Scope } from "../resource.ts";
 import { requireInteger } from "../validate.ts";
 import { allocate, allocatePitched, type MemoryKind } from "./allocation.ts";
 import { linear, Span } from "./span.ts";
-import { BufferView, Region } from "./views.ts";
+import { baseOf, BufferView, Region } from "./views.ts";
 
 /** The size of a pitched allocation. */
 export interface Extent {
@@ -65,8 +65,7 @@ export class PitchedBuffer extends Region implements Disposable {
 
   /** The whole allocation as linear memory, padding included. */
   get flat(): BufferView {
-    const { allocation } = this.span;
-    return new BufferView(new Span(allocation, 1, linear(0, allocation.byteLength)));
+    return baseOf(this.span);
   }
 
   /** Frees the memory, once the work queued on it has finished. */

@@ -5,8 +5,8 @@ import { compileModule } from "../kernel/module.ts";
 import type { Scope } from "../resource.ts";
 import { type Stream, streamOn } from "../stream.ts";
 import { contentOf, type Pattern } from "./pattern.ts";
-import { linear, sizeOf, Span } from "./span.ts";
-import { BufferView } from "./views.ts";
+import { sizeOf, type Span } from "./span.ts";
+import { baseOf } from "./views.ts";
 import { planWalk, WALK_PARAMETERS, WALK_SOURCE, type WalkPlan } from "./walk.ts";
 
 const SOURCE = `${WALK_SOURCE}
@@ -45,11 +45,6 @@ type FillKernel = Kernel<typeof WALK_PARAMETERS>;
 function fillKernels(scope: Scope): FillKernel[] {
   const module = compileModule(scope, SOURCE, {});
   return ["fill_repeating", "fill_address"].map((name) => module.kernel(name, WALK_PARAMETERS));
-}
-
-/** The whole of a span's allocation, which is what the walking kernels take. */
-export function baseOf({ allocation }: Span): BufferView {
-  return new BufferView(new Span(allocation, 1, linear(0, allocation.byteLength)));
 }
 
 /** The launch that fills a span which is not empty. */

@@ -124,6 +124,11 @@ export class BufferView extends Memory {
   }
 }
 
+/** The whole of a span's allocation, as linear memory. */
+export function baseOf({ allocation }: Span): BufferView {
+  return new BufferView(new Span(allocation, 1, linear(0, allocation.byteLength)));
+}
+
 /** A rectangle, or a box, of bytes. */
 export class Region extends Memory {
   /** Bytes in each row. */

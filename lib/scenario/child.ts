@@ -1,6 +1,7 @@
 /** Starting one worker, listening to it, and making sure that it ends. */
 
 import { UnavailableError } from "../../ffi/backend.ts";
+import { granted } from "../../ffi/permission.ts";
 import { cacheFolder } from "../kernel/cache.ts";
 import { type Job, MARKER, type Message, WORKER_FLAG } from "./protocol.ts";
 
@@ -35,10 +36,6 @@ const LOG_CHARACTERS = 4000;
 const KILL_WAIT_MS = 5000;
 /** Half a line is passed on after this long, since it may be the trace of a call that hangs. */
 const STALL_MS = 1000;
-
-function granted(descriptor: Deno.PermissionDescriptor): boolean {
-  return Deno.permissions.querySync(descriptor).state === "granted";
-}
 
 /** Asks for what every run needs, and names all the flags that are missing. */
 export function requirePermissions(): void {

@@ -2,8 +2,8 @@
 
 import { rocmLibraries } from "../../ffi/amd/mod.ts";
 import { UnavailableError } from "../../ffi/backend.ts";
+import { readVariable } from "../../ffi/permission.ts";
 import type { OpenOptions } from "../gpu.ts";
-import { readVariable } from "../environment.ts";
 import type { Environment } from "./report.ts";
 
 /** Adds the ROCm libraries that a runtime loads, or the reason why there are none. */

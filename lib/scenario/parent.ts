@@ -95,7 +95,6 @@ export async function supervise(
     print: (line) => options.json ? console.error("%s", line) : display.result(line),
   };
 
-  const reports: Report[] = [];
   const runs: Run[] = [];
   for (const runtime of command.runtimes) {
     const supervisor = new Supervisor(command, runtime, launcher, display);
@@ -103,12 +102,12 @@ export async function supervise(
     const groups = groupsOf(command, report, invocation, supervisor.runtime);
     if (groups.length > 0) report.groups = groups;
     if (command.inventory) addLibraries(report.environment, supervisor.runtime);
-    reports.push(report);
     runs.push({ runtime: supervisor.runtime, report });
     display.finish(report);
     if (options.json) console.log("%s", JSON.stringify(report));
     if (interrupt.signal.aborted) break;
   }
+  const reports = runs.map(({ report }) => report);
   if (reports.length > 1) display.result(renderComparison(reports, useColour()));
   if (options.junit) writeAtomically(options.junit, renderJunit(reports));
   if (options.html) writeAtomically(options.html, renderHtml(reports));

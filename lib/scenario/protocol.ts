@@ -27,7 +27,7 @@ export interface Job {
 export type Message =
   | { type: "usage" | "unavailable"; text: string }
   | { type: "loaded"; environment: Partial<Environment>; deviceCount: number }
-  | { type: "opened"; device: DeviceReport; caseCount: number }
+  | { type: "opened"; device: DeviceReport }
   | { type: "start"; index: number; case: Pick<CaseReport, "scenario" | "name" | "pair" | "notes"> }
   | { type: "progress"; text: string }
   | { type: "piece"; piece: Piece }

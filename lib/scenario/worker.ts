@@ -106,7 +106,7 @@ async function serve(command: Command, job: Job): Promise<void> {
     if (index < 0) throw new UsageError("the script does not give the same cases each time");
     return await recordCase(gpu(), cases[index], index);
   }
-  send({ type: "opened", device: describeDevice(gpu()), caseCount: cases.length });
+  send({ type: "opened", device: describeDevice(gpu()) });
   using _ = observe({ progress: (text) => send({ type: "progress", text }) });
   for (let index = job.from; index < cases.length; index++) {
     const fit = await runCase(command, gpu(), cases[index], index);
