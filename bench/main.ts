@@ -1,6 +1,6 @@
 /** `deno task bench`: runs each row in a process of its own, so that none can affect another. */
 
-import { describeFlags, parseFlags, valuesOf } from "../lib/scenario/flags.ts";
+import { describeFlags, parseFlags, valuesOf } from "../lib/repro/runner/flags.ts";
 import { UsageError } from "../mod.ts";
 import { pathOf, type Setup } from "./bench.ts";
 import { deno, linesOf } from "./process.ts";

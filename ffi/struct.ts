@@ -49,7 +49,7 @@ const ACCESSORS = {
 } as const;
 
 /** The bytes that a scalar occupies. */
-export function sizeOf(type: Scalar): number {
+export function scalarSize(type: Scalar): number {
   return Number(type.slice(1)) / 8;
 }
 
@@ -65,7 +65,7 @@ export function pack<L extends StructLayout>(
     if (!Object.hasOwn(layout.fields, name)) throw new TypeError(`No struct member "${name}"`);
     const { offset, type, count, bits } = layout.fields[name];
     if (count !== undefined) {
-      bytes.subarray(offset, offset + count * sizeOf(type)).set(value as Uint8Array);
+      bytes.subarray(offset, offset + count * scalarSize(type)).set(value as Uint8Array);
     } else if (bits) {
       const shifted = (value as number % 2 ** bits[1]) << bits[0];
       view.setUint32(offset, view.getUint32(offset, true) | shifted, true);
@@ -83,7 +83,11 @@ export function unpack<L extends StructLayout>(layout: L, from: ArrayBufferView)
   for (const name of Object.keys(layout.fields)) {
     const { offset, type, count, bits } = layout.fields[name];
     if (count !== undefined) {
-      values[name] = new Uint8Array(from.buffer, from.byteOffset + offset, count * sizeOf(type));
+      values[name] = new Uint8Array(
+        from.buffer,
+        from.byteOffset + offset,
+        count * scalarSize(type),
+      );
     } else if (bits) {
       values[name] = (view.getUint32(offset, true) >>> bits[0]) % 2 ** bits[1];
     } else {

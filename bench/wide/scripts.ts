@@ -1,7 +1,7 @@
 /** Every script as a whole process, with its kernels cached, on tiny and on huge inputs. */
 
 import { existsSync, readdirSync } from "node:fs";
-import { cacheFolder } from "../../lib/kernel/cache.ts";
+import { cacheFolder } from "../../lib/gpu/kernel/cache.ts";
 import { type Bench, GIB, pathOf } from "../bench.ts";
 import { deno, outputOf, type Program, timeOnce } from "../process.ts";
 

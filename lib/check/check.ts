@@ -2,11 +2,11 @@
 
 import { hipError_t } from "../../ffi/hip/mod.ts";
 import { addressOf, bytesOf } from "../../ffi/pointer.ts";
-import { enumName } from "../errors.ts";
-import { contentOf, type Pattern } from "../memory/pattern.ts";
-import { extentOf, layoutOf, linear, spanOf } from "../memory/span.ts";
-import { baseOf, type BufferView, type Memory } from "../memory/views.ts";
-import { describe, notA, requireInteger } from "../validate.ts";
+import { enumName } from "../gpu/errors.ts";
+import { parsePattern, type Pattern } from "../gpu/memory/pattern.ts";
+import { extentOf, layoutOf, linear, spanOf } from "../gpu/memory/span.ts";
+import { baseOf, type BufferView, type Memory } from "../gpu/memory/views.ts";
+import { describe, notA, requireInteger } from "../gpu/validate.ts";
 import { examine, findingsOf } from "./diagnose.ts";
 import type { Findings } from "./findings.ts";
 import { countOnDevice } from "./on_device.ts";
@@ -54,7 +54,7 @@ function expectationOf(target: Memory | ArrayBufferView, expected: Expected): Ex
   if (target.byteLength === 0) {
     throw new RangeError("The target is empty: there is nothing to check");
   }
-  const content = contentOf(expected, target.byteLength);
+  const content = parsePattern(expected, target.byteLength);
   if (!span) {
     return {
       whole: bytesOf(target as ArrayBufferView),

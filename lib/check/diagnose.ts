@@ -1,9 +1,9 @@
 /** From wrong bytes to a diagnosis: reading them again, and saying what is and is not known. */
 
 import { UnavailableError } from "../../ffi/backend.ts";
-import { HipError } from "../errors.ts";
-import { formatCount, plural } from "../format.ts";
-import { sizeOf } from "../memory/span.ts";
+import { HipError } from "../gpu/errors.ts";
+import { formatCount, plural } from "../gpu/format.ts";
+import { sizeOf } from "../gpu/memory/span.ts";
 import type { Diagnosis, Evidence, Findings, Mismatches } from "./findings.ts";
 import { countOnDevice, UnreliableCountError } from "./on_device.ts";
 import { describePlace } from "./runs.ts";

@@ -1,13 +1,13 @@
 /** Comparing memory with what it should hold, in a kernel that only reads it. */
 
-import { compileModule } from "../kernel/module.ts";
-import type { Kernel } from "../kernel/kernel.ts";
-import { DeviceBuffer } from "../memory/buffers.ts";
-import type { Content } from "../memory/pattern.ts";
-import { extentOf, type Layout, linear, sizeOf } from "../memory/span.ts";
-import { baseOf, type BufferView } from "../memory/views.ts";
-import { planWalk, WALK_PARAMETERS, WALK_SOURCE } from "../memory/walk.ts";
-import type { Scope } from "../resource.ts";
+import { compileModule } from "../gpu/kernel/module.ts";
+import type { Kernel } from "../gpu/kernel/kernel.ts";
+import { DeviceBuffer } from "../gpu/memory/buffers.ts";
+import type { ParsedPattern } from "../gpu/memory/pattern.ts";
+import { extentOf, type Layout, linear, sizeOf } from "../gpu/memory/span.ts";
+import { baseOf, type BufferView } from "../gpu/memory/views.ts";
+import { planWalk, WALK_PARAMETERS, WALK_SOURCE } from "../gpu/memory/walk.ts";
+import type { Scope } from "../gpu/resource.ts";
 import type { Mismatches } from "./findings.ts";
 import { type Expectation, mismatchesOf } from "./scan.ts";
 
@@ -146,7 +146,12 @@ export function countOnDevice(
   counts.memset(0);
 
   let launches = 0n;
-  const launch = (part: Layout, expected: Content, row: number, from: BufferView | null): void => {
+  const launch = (
+    part: Layout,
+    expected: ParsedPattern,
+    row: number,
+    from: BufferView | null,
+  ): void => {
     if (sizeOf(part) === 0) return;
     const kernel = kernels[from ? 2 : expected instanceof Uint8Array ? 0 : 1];
     const plan = planWalk(

@@ -1,11 +1,11 @@
 /** Poisoning memory, so that a byte which was never written cannot pass for one that was. */
 
-import { formatHex, formatSize } from "../format.ts";
-import { PitchedBuffer } from "../memory/buffers.ts";
-import { type Content, contentOf, POISON } from "../memory/pattern.ts";
-import { extentOf, type Layout, layoutOf, linear, sizeOf, spanOf } from "../memory/span.ts";
-import { BufferView, type Memory } from "../memory/views.ts";
-import { notA } from "../validate.ts";
+import { formatHex, formatSize } from "../gpu/format.ts";
+import { PitchedBuffer } from "../gpu/memory/buffers.ts";
+import { type ParsedPattern, parsePattern, POISON } from "../gpu/memory/pattern.ts";
+import { extentOf, type Layout, layoutOf, linear, sizeOf, spanOf } from "../gpu/memory/span.ts";
+import { BufferView, type Memory } from "../gpu/memory/views.ts";
+import { notA } from "../gpu/validate.ts";
 import { type Expected, expectStep, passed, rangeOf } from "./check.ts";
 import { badReadback, examine, findingsOf } from "./diagnose.ts";
 import type { Findings } from "./findings.ts";
@@ -46,7 +46,7 @@ export class PoisonClashError extends RangeError {
 }
 
 /** The usual poison if it does not occur, or else the rarest byte. Zero is too common a fault. */
-function choosePoison(content: Content | undefined): number {
+function choosePoison(content: ParsedPattern | undefined): number {
   if (!(content instanceof Uint8Array) || !content.includes(POISON)) return POISON;
   const counts = new Float64Array(256);
   for (const byte of content) counts[byte]++;
@@ -122,7 +122,7 @@ export function poison(buffer: BufferView | PitchedBuffer, options: PoisonOption
   }
   const { avoid } = options;
   const wholeLength = ArrayBuffer.isView(avoid) ? avoid.byteLength : undefined;
-  const byte = choosePoison(avoid === undefined ? undefined : contentOf(avoid, wholeLength));
+  const byte = choosePoison(avoid === undefined ? undefined : parsePattern(avoid, wholeLength));
   const device = onDevice(options);
   progress(`poisoning ${formatSize(whole.byteLength)}`);
   const failure = step(
@@ -184,7 +184,7 @@ export class Poisoned {
     if (span.allocation !== whole.span.allocation || !inside) {
       throw new RangeError("The view is not within the poisoned buffer");
     }
-    const content = contentOf(expected, size);
+    const content = parsePattern(expected, size);
     // Long arrays are exempt: they may well hold every byte value, or untouched poison.
     if (size > 0 && content instanceof Uint8Array && content.includes(this.byte)) {
       const repeats = content.length < size || content.every((byte) => byte === this.byte);

@@ -1,8 +1,8 @@
 /** The bytes that a scan on the host expects, and where it can tell that they repeat. */
 
 import { Buffer } from "node:buffer";
-import { addressWords, type Content, repeatsIn } from "../memory/pattern.ts";
-import type { Layout } from "../memory/span.ts";
+import { addressWords, type ParsedPattern, repeatsIn } from "../gpu/memory/pattern.ts";
+import type { Layout } from "../gpu/memory/span.ts";
 
 /** The most that is compared at once. */
 export const BLOCK = 64 * 1024;
@@ -32,7 +32,7 @@ export class Reference extends Bytes {
   readonly #seed: number = 0;
   readonly #generated: Int32Array | undefined;
 
-  constructor(content: Content, byteLength: number) {
+  constructor(content: ParsedPattern, byteLength: number) {
     const size = Math.min(BLOCK, byteLength);
     const block = !(content instanceof Uint8Array)
       ? new Int32Array((size >> 2) + 2)
@@ -73,7 +73,7 @@ export interface Cycle {
 }
 
 /** A cycle that is short enough to be worth using, if these rows have one. */
-export function cycleOf(layout: Layout, content: Content): Cycle | undefined {
+export function cycleOf(layout: Layout, content: ParsedPattern): Cycle | undefined {
   const { width, height, depth, pitch, slicePitch } = layout;
   if (!(content instanceof Uint8Array) || content.length > 16 || height === 1) return;
   const slices = repeatsIn(content.length, width * height);

@@ -1,8 +1,15 @@
 /** Comparing memory with what it should hold, on the host. */
 
-import type { Content } from "../memory/pattern.ts";
-import { extentOf, isContiguous, type Layout, linear, rowOffset, sizeOf } from "../memory/span.ts";
-import type { BufferView } from "../memory/views.ts";
+import type { ParsedPattern } from "../gpu/memory/pattern.ts";
+import {
+  extentOf,
+  isContiguous,
+  type Layout,
+  linear,
+  rowOffset,
+  sizeOf,
+} from "../gpu/memory/span.ts";
+import type { BufferView } from "../gpu/memory/views.ts";
 import type { Evidence, Mismatches, WrongByte } from "./findings.ts";
 import { BLOCK, Bytes, type Cycle, cycleOf, Reference } from "./reference.ts";
 import { ELSEWHERE, ENDS_ROW, HEAD, PADDING, type Place, Runs, STARTS_ROW, TAIL } from "./runs.ts";
@@ -14,7 +21,7 @@ export interface Expectation {
   readonly whole: BufferView | Uint8Array;
   /** The part of it that holds `content`, by offsets in the allocation. */
   readonly layout: Layout;
-  readonly content: Content;
+  readonly content: ParsedPattern;
   /** What the rest holds. Without it, the rest is not looked at. */
   readonly poison?: number;
   /** The pitch to draw the map with, if the memory is in rows. */

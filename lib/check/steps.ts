@@ -1,8 +1,8 @@
 /** Lets a runner count a case's checks, and an exporter record them beside the HIP calls. */
 
-import type { ParameterType } from "../kernel/arguments.ts";
-import type { Content } from "../memory/pattern.ts";
-import type { Layout } from "../memory/span.ts";
+import type { ParameterType } from "../gpu/kernel/arguments.ts";
+import type { ParsedPattern } from "../gpu/memory/pattern.ts";
+import type { Layout } from "../gpu/memory/span.ts";
 import type { Findings } from "./findings.ts";
 
 /** A range of memory that a step covers. */
@@ -29,7 +29,7 @@ export type Step =
     kind: "expect";
     range: Range;
     layout: Layout;
-    content: Content;
+    content: ParsedPattern;
     poison?: number;
     writers?: Writers;
   }

@@ -1,11 +1,11 @@
 /** A write whose kernel records who wrote each byte: the run, the verdict, and then the inquiry. */
 
-import { formatSize, plural } from "../format.ts";
-import type { Arguments } from "../kernel/arguments.ts";
-import type { LaunchShape } from "../kernel/kernel.ts";
-import { DeviceBuffer } from "../memory/buffers.ts";
-import { baseOf, type BufferView } from "../memory/views.ts";
-import { HipError } from "../errors.ts";
+import { formatSize, plural } from "../gpu/format.ts";
+import type { Arguments } from "../gpu/kernel/arguments.ts";
+import type { LaunchShape } from "../gpu/kernel/kernel.ts";
+import { DeviceBuffer } from "../gpu/memory/buffers.ts";
+import { baseOf, type BufferView } from "../gpu/memory/views.ts";
+import { HipError } from "../gpu/errors.ts";
 import { blame, type Repeat } from "./blame.ts";
 import { expectStep } from "./check.ts";
 import { badReadback, diagnose, findingsOf } from "./diagnose.ts";

@@ -1,10 +1,10 @@
 /** The records of who wrote each byte, and reading them back with due suspicion. */
 
 import { Buffer } from "node:buffer";
-import type { Arguments } from "../kernel/arguments.ts";
-import { DeviceBuffer } from "../memory/buffers.ts";
-import { POISON } from "../memory/pattern.ts";
-import type { Scope } from "../resource.ts";
+import type { Arguments } from "../gpu/kernel/arguments.ts";
+import { DeviceBuffer } from "../gpu/memory/buffers.ts";
+import { POISON } from "../gpu/memory/pattern.ts";
+import type { Scope } from "../gpu/resource.ts";
 import type { Bitmap } from "./scan.ts";
 import type { Writers } from "./steps.ts";
 import { countWriters, type TRACKING_PARAMETERS, UNKNOWN, writerIn } from "./xcd.ts";

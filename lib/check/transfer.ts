@@ -1,8 +1,8 @@
 /** Uploads and downloads of any size, in a fixed amount of host memory. */
 
-import { HostBuffer } from "../memory/buffers.ts";
-import type { BufferView } from "../memory/views.ts";
-import type { Scope } from "../resource.ts";
+import { HostBuffer } from "../gpu/memory/buffers.ts";
+import type { BufferView } from "../gpu/memory/views.ts";
+import type { Scope } from "../gpu/resource.ts";
 
 /** Up to this size a transfer is one `hipMemcpy` with pageable memory, as in a plain C++ test. */
 const SINGLE_BYTES = 5 * 2 ** 20;

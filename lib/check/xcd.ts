@@ -1,10 +1,10 @@
 /** Which XCD a thread runs on, and the records that say which one wrote a byte. */
 
-import type { Device } from "../device.ts";
-import type { Kernel } from "../kernel/kernel.ts";
-import { compileModule } from "../kernel/module.ts";
-import { DeviceBuffer } from "../memory/buffers.ts";
-import type { Scope } from "../resource.ts";
+import type { Device } from "../gpu/device.ts";
+import type { Kernel } from "../gpu/kernel/kernel.ts";
+import { compileModule } from "../gpu/kernel/module.ts";
+import { DeviceBuffer } from "../gpu/memory/buffers.ts";
+import type { Scope } from "../gpu/resource.ts";
 import { step } from "./steps.ts";
 
 /**

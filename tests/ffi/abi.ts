@@ -1,7 +1,7 @@
 /** Compares the generated tables with `hip-abi.json`, an independent description of HIP's ABI. */
 
 import type { HipSymbol, NativeType, StructLayout } from "../../ffi/hip/mod.ts";
-import { sizeOf } from "../../ffi/struct.ts";
+import { scalarSize } from "../../ffi/struct.ts";
 
 type Versioned<T> = T & { differs?: (T & { versions: string[] })[] };
 
@@ -99,7 +99,7 @@ export function disagreements(tables: Tables, abi: Abi, version: string): string
       `${name}.`,
       mapValues(Object.entries(fields), ({ offset, type, count, bits }) => [
         offset,
-        sizeOf(type) * (count ?? 1),
+        scalarSize(type) * (count ?? 1),
         bits ? `bits:${bits.join(":")}` : count ? `${type}[${count}]` : type,
       ]),
       Object.fromEntries(leaves(name, abi, version)),

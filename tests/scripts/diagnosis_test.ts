@@ -1,7 +1,7 @@
 /** poison_offset under planted faults: on sim, and on AMD's runtime under soft-gpu. */
 
 import assert from "node:assert/strict";
-import { runTrial } from "../../lib/scenario/trial.ts";
+import { runTrial } from "../../lib/repro/runner/trial.ts";
 import { open } from "../../mod.ts";
 import { xcdPairsScenario } from "../../scripts/xcd_pairs.ts";
 import { CAN_PLANT, planted, report, SOFT_GPU } from "../support.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { open } from "../../mod.ts";
-import { runTrial } from "../../lib/scenario/trial.ts";
+import { runTrial } from "../../lib/repro/runner/trial.ts";
 import { knownBugs } from "../../scripts/known_bugs.ts";
 import { caseOf, TRIED } from "../../scripts/known_bugs/bug.ts";
 import { BACKEND, report, ROOT, SOFT_GPU } from "../support.ts";

@@ -1,0 +1,61 @@
+/** JavaScript functions as host nodes. */
+
+import { hipHostNodeParams } from "../../../ffi/hip/mod.ts";
+import { pack } from "../../../ffi/struct.ts";
+import { notA, requireSynchronous } from "../validate.ts";
+
+interface Run {
+  readonly calls: ReadonlyMap<bigint, HostCall>;
+  readonly errors: unknown[];
+}
+
+const runs = new Set<Run>();
+let lastId = 0n;
+let entryPoint: bigint | undefined;
+
+function dispatch(id: bigint): void {
+  for (const { calls, errors } of runs) {
+    const call = calls.get(id);
+    if (!call) continue;
+    try {
+      requireSynchronous(call.callback(), "A host node cannot be async: the graph would not wait");
+    } catch (error) {
+      errors.push(error);
+    }
+  }
+}
+
+/** One native callback serves every node, and is never closed, so HIP cannot call a freed one. */
+function createEntryPoint(): bigint {
+  const definition = { parameters: ["u64"], result: "void" } as const;
+  const callback = Deno.UnsafeCallback.threadSafe(definition, dispatch);
+  callback.unref();
+  return Deno.UnsafePointer.value(callback.pointer);
+}
+
+/** @internal */
+export class HostCall {
+  readonly id: bigint = ++lastId;
+  readonly callback: () => unknown;
+
+  constructor(callback: () => unknown) {
+    if (typeof callback !== "function") throw notA("callback", "a function", callback);
+    this.callback = callback;
+  }
+
+  parameters(): Uint8Array {
+    return pack(hipHostNodeParams, { fn: entryPoint ??= createEntryPoint(), userData: this.id });
+  }
+}
+
+/** Answers these host nodes while `work` is pending, and then throws the first one's exception. */
+export async function serve(calls: Iterable<HostCall>, work: () => Promise<void>): Promise<void> {
+  const run: Run = { calls: new Map([...calls].map((call) => [call.id, call])), errors: [] };
+  runs.add(run);
+  try {
+    await work();
+  } finally {
+    runs.delete(run);
+  }
+  if (run.errors.length > 0) throw run.errors[0];
+}

@@ -1,0 +1,32 @@
+/** Running scenarios, and reporting, tracing and exporting them. */
+
+export {
+  type Flag,
+  type FlagKinds,
+  type Flags,
+  type FlagValues,
+  UsageError,
+} from "./runner/flags.ts";
+export type {
+  CaseReport,
+  DeviceReport,
+  Environment,
+  FailureGroup,
+  Report,
+  Status,
+  Trials,
+} from "./report/schema.ts";
+export { run } from "./runner/run.ts";
+export {
+  type Case,
+  type CaseBody,
+  type CaseContext,
+  type Grouping,
+  type Planning,
+  type Scenario,
+  scenario,
+} from "./runner/scenario.ts";
+
+export { traced, type TraceOptions } from "./trace/mod.ts";
+
+export { mergeReports } from "./report/mod.ts";

@@ -1,0 +1,172 @@
+/** Reports as one HTML page that needs no script and no other file. */
+
+import { plural } from "../../gpu/format.ts";
+import {
+  type CaseReport,
+  type Environment,
+  type FailureGroup,
+  type Report,
+  summarize,
+  wentWrong,
+} from "./schema.ts";
+import { compare, runLabel } from "./comparison.ts";
+import { caseCard } from "./html_case.ts";
+import { badge, cells, facts, leftOut, page, table } from "./html_page.ts";
+import { type Content, type Markup, markup } from "./markup.ts";
+import { describePair, pairMatrices, type PairMatrix } from "./matrix.ts";
+import {
+  caseReason,
+  caseTitle,
+  describeDevice,
+  describeFault,
+  describeOutcome,
+  describeRuntime,
+  describeSummary,
+  describeTrials,
+  INTERRUPTED,
+  noticeOf,
+} from "./phrases.ts";
+import { joined } from "./text.ts";
+import { caseVerdict, runVerdict, type Verdict } from "./verdict.ts";
+
+const MAX_FAILURE_CARDS = 20;
+const MAX_PASS_CARDS = 8;
+const MAX_ROWS = 300;
+const HEADLINES: Record<Verdict, string> = { good: "Passed", bad: "Failed", doubt: "Incomplete" };
+
+/** A page with the verdict, then failures, then the rest. Its size is bounded for each report. */
+export function renderHtml(reports: readonly Report[]): string {
+  const verdicts = reports.map(runVerdict);
+  const verdict = (["bad", "doubt"] as const).find((worst) => verdicts.includes(worst)) ??
+    verdicts[0] ?? "doubt";
+  const cases = reports.flatMap(({ cases }) => cases);
+  const faults = [...new Set(cases.map(describeFault))].filter(Boolean);
+  const isSimulated = reports.some(({ environment }) => environment.backend === "sim");
+  const headline = HEADLINES[verdict] + (isSimulated ? " on the simulator" : "") +
+    (faults.length === 1 ? `: ${faults[0]}` : "");
+  const labels = reports.map((_, run) => reports.length > 1 ? `${runLabel(run)}: ` : "");
+  const remarks = [
+    markup`<p><b>${describeSummary(summarize(cases))}</b></p>`,
+    reports.map((report, run) => runRemarks(report, labels[run]!)),
+  ];
+  return page(verdict, headline, remarks, [
+    reports.length > 1 && comparisonSection(reports),
+    reports.map((report, run) => failureSections(report, labels[run]!)),
+    reports.map((report, run) => otherSections(report, labels[run]!)),
+  ]);
+}
+
+function runRemarks({ environment, interrupted, error }: Report, label: string): Content {
+  const caveats = [error, interrupted && INTERRUPTED, noticeOf(environment)];
+  return [
+    markup`<p class="faint">${label}${describeRuntime(environment)} on ${environment.host}</p>`,
+    caveats.map((text) => !!text && markup`<p class="doubt">${text}</p>`),
+  ];
+}
+
+function section(title: string, items: readonly Content[]): Markup | false {
+  return items.some(Boolean) && markup`<h2>${title}</h2>\n${items}\n`;
+}
+
+function card(...contents: Content[]): Markup {
+  return markup`<div class="card">${contents}</div>`;
+}
+
+function comparisonSection(reports: readonly Report[]): Content {
+  const { rows, summary } = compare(reports);
+  const body = rows.map(({ title, results, differs }) => [
+    cells(differs ? markup`<b>≠ ${title}</b>` : title),
+    results.map((result) => {
+      const tone = differs ? caseVerdict(result) : "faint";
+      return markup`<td class="${tone}">${result ? describeOutcome(result) : "not run"}</td>`;
+    }),
+  ]);
+  const headings = ["Case", ...reports.map((_, run) => runLabel(run))];
+  return section("Side by side", [card(markup`<p>${summary}</p>`, table(headings, body))]);
+}
+
+function cards(cases: readonly CaseReport[]): Markup[] {
+  return cases.map((result) => caseCard(result, `device ${result.device}`));
+}
+
+function failureSections({ cases, groups = [] }: Report, label: string): Content {
+  const isSmallest = (result: CaseReport): boolean =>
+    groups.some(({ scenario, smallest, device }) =>
+      scenario === result.scenario && smallest === result.name && device === result.device
+    );
+  const failures = cases.filter(wentWrong);
+  const ordered = [...new Set([...failures.filter(isSmallest), ...failures])];
+  const rest = ordered.slice(MAX_FAILURE_CARDS);
+  return [
+    section(`${label}Failure groups`, [
+      ...groups.slice(0, MAX_ROWS).map(groupCard),
+      leftOut(groups.length - MAX_ROWS),
+    ]),
+    section(`${label}Writer by reader`, pairMatrices(cases).map(matrixCard)),
+    section(`${label}Failures`, [...cards(ordered.slice(0, MAX_FAILURE_CARDS)), caseTable(rest)]),
+  ];
+}
+
+function otherSections({ cases, environment }: Report, label: string): Content {
+  const { skip = [], pass = [] } = Object.groupBy(cases, ({ status }) => status);
+  const tracked = pass.filter(({ xcds, pair }) => xcds && !pair).slice(0, MAX_PASS_CARDS);
+  const plain = pass.filter((result) => !tracked.includes(result));
+  return [
+    section(`${label}Skipped`, [caseTable(skip)]),
+    section(`${label}Passed`, [...cards(tracked), caseTable(plain)]),
+    section(`${label}Environment`, [card(environmentFacts(environment))]),
+  ];
+}
+
+function groupCard({ scenario, title, count, smallest, device, command }: FailureGroup): Markup {
+  return card(
+    markup`<h3>${badge("bad", plural(count, "failure"))} ${scenario}: ${title}</h3>`,
+    facts([["Smallest", `${smallest}, on device ${device}`]]),
+    markup`<pre>${command}</pre>`,
+  );
+}
+
+function matrixCard({ title, readers, rows }: PairMatrix): Markup {
+  const body = rows.map(({ writer, cells }) => [
+    markup`<th>XCD ${writer}</th>`,
+    cells.map((cell) => markup`<td class="${caseVerdict(cell)}">${describePair(cell)}</td>`),
+  ]);
+  return card(
+    markup`<h3>${title} <small class="faint">numbers are wrong bytes</small></h3>`,
+    table(["writer \\ reader", ...readers.map((reader) => `XCD ${reader}`)], body, "matrix"),
+  );
+}
+
+/** A row for each case. A long table starts folded, so that what follows it can be found. */
+function caseTable(cases: readonly CaseReport[]): Markup | false {
+  if (cases.length === 0) return false;
+  const rows = cases.slice(0, MAX_ROWS).map((result) => {
+    const { status, device, bytesChecked, trials, notes = [] } = result;
+    const remarks = joined([
+      describeFault(result) || caseReason(result),
+      !!bytesChecked && `${plural(bytesChecked, "byte")} checked`,
+      trials && describeTrials(trials),
+      ...notes,
+    ], "; ");
+    return cells(badge(caseVerdict(result), status), caseTitle(result), device, remarks);
+  });
+  return card(markup`<details${cases.length <= 20 && " open"}>
+<summary>${plural(cases.length, "case")}</summary>
+${table(["Status", "Case", "Device", "Remarks"], rows)}${leftOut(cases.length - MAX_ROWS)}
+</details>`);
+}
+
+/** Where a run took place. */
+export function environmentFacts(environment: Environment): Markup | false {
+  const { host, devices, variables = {}, deno, startedAt } = environment;
+  return facts([
+    ["Host", host],
+    ["Runtime", describeRuntime(environment)],
+    ...devices.map((device) => [`Device ${device.index}`, describeDevice(device)] as const),
+    ...Object.entries(variables).map(([name, value]) =>
+      [name, markup`<code>${value || "(empty)"}</code>`] as const
+    ),
+    ["Deno", deno],
+    ["Started", startedAt],
+  ]);
+}

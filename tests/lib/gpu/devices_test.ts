@@ -1,0 +1,117 @@
+import assert from "node:assert/strict";
+import { deviceCount, open } from "../../../mod.ts";
+import { CAN_PLANT, planted } from "../../support.ts";
+import { isolated } from "./helpers.ts";
+
+const HAS_TWO = (() => {
+  using gpu = open();
+  return deviceCount(gpu.backend) > 1;
+})();
+
+/** A test that is a process with two devices, and prints what is expected. */
+function testOnTwo(name, expected, body, { fault } = {}) {
+  Deno.test(name, { ignore: !CAN_PLANT && (!HAS_TWO || fault !== undefined) }, async () => {
+    assert.equal(await isolated(body, { env: planted({ devices: 2, fault }) }), expected);
+  });
+}
+
+testOnTwo(
+  "each call goes to its own device, whichever was used last",
+  "1,1,1,1 0,0,0,0\n",
+  async () => {
+    const gpus = [open(), open({ device: 1 })];
+    const sets = gpus.map((gpu) => ({ gpu, ...kernels(gpu), buffer: bufferOf(gpu, 0, 0, 0, 0) }));
+    const steps = [
+      ({ buffer }) => buffer.subarray(0, 1).memset(1),
+      ({ buffer }) => buffer.subarray(1, 2).fill(1),
+      ({ gpu, late, buffer }) => {
+        const graph = gpu.graph();
+        graph.host(() => {}, { after: [graph.kernel(late, ONE, buffer.subarray(2), 1, 0)] });
+        return graph.instantiate().run();
+      },
+      ({ gpu, late, buffer }) => {
+        gpu.raw.hipSetDevice(1 - gpu.index);
+        late.launch(ONE, buffer.subarray(3), 1, 0);
+      },
+    ];
+    for (const step of steps) for (const set of sets) await step(set);
+    assert.notEqual(gpus[0].info.busId, gpus[1].info.busId);
+    console.log(...sets.map(({ buffer }) => buffer.read().join()));
+  },
+  { fault: "drop:device=1,kernels=all,width=any,every=1" },
+);
+
+testOnTwo("copies and events cross devices", "copied\n", () => {
+  // With no node before it, a copy node has nothing to overtake.
+  const [first, second] = [open({ allowKnownBugs: true }), open({ device: 1 })];
+  const stream = first.stream();
+  const ends = (gpu) => [gpu.malloc(1024), gpu.mallocHost(1024), gpu.mallocManaged(1024)];
+  const [here, there] = [ends(first), ends(second)];
+  const pairs = here.flatMap((a) => there.flatMap((b) => [[a, b], [b, a]]));
+  for (const [source, target] of [...pairs, [there[0], second.malloc(1024)]]) {
+    source.write(counting(1024));
+    for (const box of [BOXES[0], BOXES[3], BOXES[6]]) {
+      const [from, to] = [boxIn(source, box), boxIn(target, box)];
+      for (const [style, perform] of Object.entries(STYLES)) {
+        target.write(new Uint8Array(1024));
+        perform(first, stream, {
+          call: (options) => first.copy({ from, to, ...options }),
+          node: (graph) => graph.copy({ from, to }),
+        });
+        first.synchronize();
+        assertBytes(to, from.read(), `${from.kind} to ${to.kind} ${JSON.stringify(box)} ${style}`);
+      }
+    }
+  }
+
+  const { late, slowly } = kernels(second);
+  const [remote, event, result] = [bufferOf(second, 0), second.event(), bufferOf(first, 0)];
+  late.launch(ONE, remote, 7, slowly);
+  event.record();
+  stream.wait(event);
+  first.copy({ from: remote, to: result, stream });
+  second[Symbol.dispose]();
+  assertBytes(result, [7]);
+  console.log("copied");
+});
+
+testOnTwo("foreign-copy-node-loses-order is refused, or the copy waits", "7\n", async () => {
+  const [gpu, other] = [open(), open({ device: 1 })];
+  const { late, slowly } = kernels(gpu);
+  const [stream, to] = [gpu.stream(), bufferOf(other, 0)];
+  const [device, pinned] = [gpu.malloc(1), gpu.mallocHost(1)];
+  const pass = (from) =>
+    stream.capture(() => {
+      late.launch({ ...ONE, stream }, from, 7, slowly);
+      gpu.copy({ from, to, stream });
+    });
+  const hasBug = gpu.backend.knownBugs.has("foreign-copy-node-loses-order");
+  if (hasBug) {
+    refuses(TypeError, /Known bug foreign-copy/, () => pass(pinned));
+    refuses(TypeError, /Known bug foreign-copy/, () => gpu.graph().copy({ from: to, to: pinned }));
+  }
+  await pass(hasBug ? device : pinned).instantiate().run(stream);
+  console.log(to.read()[0]);
+});
+
+testOnTwo("what belongs to another device is refused", "refused\n", () => {
+  const [gpu, other] = [open(), open({ device: 1 })];
+  const [mine, theirs, graph] = [gpu.malloc(1), other.malloc(1), gpu.graph()];
+  const calls = [
+    () => mine.memset(1, { stream: other.stream() }),
+    () => theirs.fill(1, { stream: gpu.stream() }),
+    () => mine.write(new Uint8Array(1), { stream: other.stream() }),
+    () => kernels(gpu).late.launch(ONE, theirs, 1, 0),
+    () => graph.kernel(kernels(other).late, ONE, mine, 1, 0),
+    () => graph.memset(theirs, 1),
+    () => graph.fill(theirs, 1),
+    () => graph.child(other.graph()),
+    () => graph.record(other.event()),
+    () => graph.instantiate().launch(other.stream()),
+    () => graph.instantiate().update(other.graph()),
+    () => gpu.event().record(other.stream()),
+    () => gpu.event().millisecondsSince(other.event()),
+  ];
+  for (const call of calls) refuses(TypeError, /belongs to device \d, not device \d/, call);
+  console.log("refused");
+});

@@ -1,0 +1,52 @@
+import assert from "node:assert/strict";
+import { judge, rank } from "../../../../lib/repro/report/cluster/health.ts";
+import { renderHealthHtml } from "../../../../lib/repro/report/cluster/render.ts";
+import { renderHtml } from "../../../../lib/repro/report/html.ts";
+import type { Report } from "../../../../lib/repro/report/schema.ts";
+import { CONTROL, failing, hostileReport, overrun, pairs, passing, reportOf } from "./samples.ts";
+
+const headline = (...reports: Report[]) => renderHtml(reports).match(/<h1>(.*)<\/h1>/)![1];
+
+Deno.test("renderHtml() opens with a verdict that never overstates", () => {
+  const good = reportOf([passing()]);
+  assert.equal(headline(good), "Passed");
+  assert.equal(headline(good, reportOf([failing()])), "Failed: lost-write, XCD 5");
+  assert.equal(headline(reportOf([passing()], { backend: "sim" })), "Passed on the simulator");
+  assert.equal(headline(good, { ...good, interrupted: true }), "Incomplete");
+  assert.equal(headline({ ...good, error: "no device" }), "Incomplete");
+  assert.equal(headline(reportOf([passing({ status: "skip" })])), "Incomplete");
+  assert.equal(headline(), "Incomplete");
+});
+
+Deno.test("pages show names, numbers and logs as text, and ask for nothing", () => {
+  const report = hostileReport();
+  for (const html of [renderHtml([report, report]), renderHealthHtml(rank(judge(report)))]) {
+    assert.match(html, /&lt;script&gt;x&lt;\/script&gt;&quot;/);
+    assert.doesNotMatch(html, /<script|<link|\bsrc=|href=|url\(|@import/);
+    assert.doesNotMatch(html, CONTROL);
+  }
+});
+
+Deno.test("renderHtml() draws a pitched buffer's wrong bytes at their row and column", () => {
+  const html = renderHtml([reportOf([overrun()])]);
+  assert.match(html, /viewBox="0 0 8 16"/);
+  const rows = Array.from({ length: 12 }, (_, row) => `M5 ${row + 3}h2v-1h-2z`);
+  assert.deepEqual(html.match(/(?<= d=")[^"]*/g), [rows.join("")]);
+});
+
+Deno.test("renderHtml() marks the one pair that failed", () => {
+  const matrix = renderHtml([reportOf(pairs(3))]).match(/class="matrix"[^]*?<\/table>/)![0];
+  assert.match(matrix, /<th>XCD 1<\/th>(<td class="good">ok<\/td>){2}<td class="bad">8,192/);
+  assert.equal(matrix.match(/"bad"/g)?.length, 1);
+});
+
+Deno.test("renderHtml() stays small for a big sweep, and leads with a group's smallest case", () => {
+  const passes = Array.from({ length: 20_000 }, (_, n) => passing({ name: `good ${n}` }));
+  const failures = Array.from({ length: 2000 }, (_, n) => failing({ name: `bad ${n}` }));
+  const group = { scenario: "poison_offset", title: "odd", count: 2000, device: 0, command: "x" };
+  const html = renderHtml([
+    { ...reportOf([...passes, ...failures]), groups: [{ ...group, smallest: "bad 1999" }] },
+  ]);
+  assert.ok(html.length < 300_000);
+  assert.match(html, /<h2>Failures<\/h2>\n<article.*\n.*bad 1999\n[^]*good 0[^]*19,700 more/);
+});

@@ -1,0 +1,124 @@
+import assert from "node:assert/strict";
+import { deno, report, ROOT, script, SOFT_GPU, temporaryFolder } from "../../../support.ts";
+
+const UNRULY = `${ROOT}tests/lib/repro/runner/fixtures/unruly.ts`;
+
+/** Waits for a process to end. One that no parent has collected yet counts as ended. */
+async function ended(pid) {
+  for (let tries = 0; tries < 250; tries++) {
+    const stat = await Deno.readTextFile(`/proc/${pid}/stat`).catch(() => ") Z");
+    if (/\) Z/.test(stat)) return;
+    await new Promise((resolve) => setTimeout(resolve, 20));
+  }
+  assert.fail(`Process ${pid} was left behind`);
+}
+
+/** Starts the unruly script, and signals it once its case hangs. */
+async function signalled(signal) {
+  const args = ["run", "-A", UNRULY, "--json"];
+  const child = new Deno.Command(Deno.execPath(), { args, stdout: "piped", stderr: "piped" })
+    .spawn();
+  const stdout = new Response(child.stdout).text();
+  let [stderr, pids] = ["", undefined];
+  for await (const text of child.stderr.pipeThrough(new TextDecoderStream())) {
+    stderr += text;
+    if (pids) continue;
+    pids = stderr.match(/hanging (\d+) (\d+)\n/)?.slice(1).map(Number);
+    if (pids) child.kill(signal);
+  }
+  return { ...await child.status, stdout: await stdout, pids };
+}
+
+Deno.test("a crash or a hang is one case's result, and leaves no process behind", async () => {
+  using folder = temporaryFolder();
+  const [junit, html] = [`${folder.path}/a b.xml`, `${folder.path}/page.html`];
+  const args = ["--timeout", "4s", "--junit", junit, "--html", html];
+  const { code, cases, stderr } = await report(UNRULY, args);
+  assert.equal(code, 1);
+  assert.deepEqual(
+    cases.map(({ status }) => status).join(" "),
+    "pass crash crash timeout fail fail fail skip fail fail pass",
+  );
+  assert.deepEqual([cases[1].reason, cases[1].log], [
+    "The process ended with SIGKILL.",
+    "last words",
+  ]);
+  assert.match(cases[4].reason, /checked nothing/);
+  assert.deepEqual(cases[9].mismatches, { total: 1, stillPoison: 1, corrupted: 0, outOfBounds: 0 });
+  assert.match(stderr, /printed by a case/);
+  for (const pid of stderr.match(/hanging (\d+) (\d+)/).slice(1)) await ended(pid);
+  for (const file of [junit, html]) assert.match(Deno.readTextFileSync(file), /&lt;b&gt;&amp;/);
+});
+
+Deno.test("Ctrl-C prints what was gathered, and exits non-zero", async () => {
+  const { code, stdout, pids } = await signalled("SIGINT");
+  const { interrupted, cases } = JSON.parse(stdout);
+  assert.deepEqual([code, interrupted, cases.length], [130, true, 3]);
+  for (const pid of pids) await ended(pid);
+});
+
+Deno.test("a hung worker dies with a parent that is killed", async () => {
+  const { signal, pids: [worker, sleeper] } = await signalled("SIGKILL");
+  assert.equal(signal, "SIGKILL");
+  await ended(worker);
+  Deno.kill(sleeper, "SIGKILL");
+});
+
+Deno.test("--repeat and --processes count failures out of trials, the first apart", async () => {
+  const args = ["--filter", "fails at first", "--repeat", "5", "--processes", "3"];
+  const { code, cases } = await report(UNRULY, args);
+  assert.deepEqual([code, cases.length], [1, 1]);
+  assert.deepEqual(cases[0].trials, { total: 15, failed: 3, first: 3, firstFailed: 3 });
+});
+
+Deno.test("a run in which every case is skipped exits with 3", async () => {
+  const { code, error } = await report(UNRULY, ["--filter", "SKIPS"]);
+  assert.deepEqual([code, error], [3, "Every case was skipped: Not today."]);
+});
+
+Deno.test("--help and --list need no permission and no device", async () => {
+  const path = `${ROOT}scripts/memset_2d.ts`;
+  const [help, list] = await Promise.all(
+    ["--help", "--list"].map((flag) => deno(["run", path, flag])),
+  );
+  assert.match(help.stdout, /--memsetWidth SIZE[^]*--emit-cpp FILE/);
+  assert.deepEqual([list.code, list.stdout.trim().split("\n").length], [0, 8]);
+});
+
+Deno.test("the documented permissions are enough, and a missing one is named", async () => {
+  const flags = ["--allow-ffi", "--allow-run", "--allow-env", "--allow-sys=hostname"];
+  const withFlags = (some) => deno(["run", ...some, `${ROOT}scripts/poison_offset.ts`, "-n", "1k"]);
+  assert.equal((await withFlags(flags)).code, 0);
+  await Promise.all(flags.map(async (missing) => {
+    const { code, stderr } = await withFlags(flags.filter((flag) => flag !== missing));
+    assert.deepEqual([code, stderr], [3, `Deno lacks a permission. Run again with ${missing}.\n`]);
+  }));
+});
+
+Deno.test("output to a pipe has no colour", async () => {
+  const { stdout } = await script(UNRULY, ["--filter", "throws"], { env: { NO_COLOR: "" } });
+  assert.match(stdout, /FAIL/);
+  assert.doesNotMatch(stdout.replaceAll("\n", ""), /\p{Cc}/u);
+});
+
+const OTHER_LIBRARY = Deno.env.get("DENO_HIP_TEST_OTHER_LIBRARY");
+
+Deno.test(
+  "--library twice compares two builds",
+  { ignore: !SOFT_GPU || !OTHER_LIBRARY },
+  async () => {
+    const libraries = ["--library", Deno.env.get("SOFT_GPU_LIB"), "--library", OTHER_LIBRARY];
+    const args = [...libraries, "--allocator", "pinned", "--height", "2"];
+    const options = { env: { LD_LIBRARY_PATH: "" } };
+    const { code, stdout } = await script("sweep", [...args, "--json"], options);
+    const reports = stdout.trim().split("\n").map((line) => JSON.parse(line));
+    assert.equal(code, 1);
+    assert.deepEqual(
+      reports.map((
+        { environment, cases },
+      ) => [environment.runtimeVersion.slice(0, 3), cases[0].status]),
+      [["6.3", "fail"], ["6.1", "pass"]],
+    );
+    assert.match((await script("sweep", args, options)).stdout, /≠ +sweep: sync pinned/);
+  },
+);
