@@ -1,34 +1,11 @@
 /** The one seam: a backend is HIP's symbol table plus the few traits that differ by platform. */
 
 import type { HipApi } from "./hip/mod.ts";
+import type { KnownBug } from "./known_bugs.ts";
+import type { Observer } from "./observer.ts";
 
 /** The platforms that can serve HIP's table. */
 export type BackendName = "amd" | "nvidia" | "sim";
-
-/** Runtime defects that corrupt memory or crash, which `lib/` steers around. */
-export type KnownBug =
-  | "pitched-memset-node-overruns"
-  | "memset-node-writes-element-size"
-  | "pinned-memset-fills-one-row"
-  | "captured-3d-memset"
-  | "deep-graph-crashes"
-  | "failed-capture-breaks-stream"
-  | "3d-memset-ignores-slice-pitch"
-  | "captured-pitched-memset-is-lost"
-  | "capture-wait-cycle-crashes"
-  | "repeated-capture-wait-fails"
-  | "captured-event-keeps-old-nodes"
-  | "newer-dynamic-shared-crashes"
-  | "fork-loses-edges"
-  | "wide-fork-loses-edges"
-  | "child-graph-loses-order"
-  | "empty-child-graph-crashes"
-  | "child-graph-update-is-ignored"
-  | "host-copy-node-loses-order"
-  | "foreign-copy-node-loses-order"
-  | "record-node-waits-for-one"
-  | "disabled-node-loses-order"
-  | "disabled-copy-loses-order";
 
 /** The two calls that must leave the event loop free while a JavaScript host node is pending. */
 export interface OffThreadCalls {
@@ -54,6 +31,8 @@ export interface Backend {
   readonly offThread: OffThreadCalls;
   /** The defects that this version of the runtime has. */
   readonly knownBugs: ReadonlySet<KnownBug>;
+  /** Hears of the work on each `Gpu` that is opened on this backend, until that is disposed. */
+  readonly observer?: Observer;
   /** Whether a destroyed graph, node or executable gives an error. If not, it is undefined. */
   readonly detectsDestroyedHandles: boolean;
   /** A device's compile target without feature flags, such as `gfx942` or `sm_90`. */

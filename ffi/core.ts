@@ -7,21 +7,23 @@ type Async<Name extends string> = Name | `${Name}Async`;
 /** The part of HIP's table that every backend serves. */
 export type CoreApi = Pick<
   HipApi,
-  | `hip${"GetDeviceCount" | "GetDevice" | "SetDevice" | "MemGetInfo"}`
+  | `hip${"GetDeviceCount" | "GetDevice" | "SetDevice" | "MemGetInfo" | "GetLastError"}`
   | `hipDevice${"GetName" | "GetPCIBusId" | "GetAttribute" | "Synchronize"}`
   | `hip${"Malloc" | "MallocManaged" | "MallocPitch" | "Malloc3D" | "Free"}`
   | `hipHost${"Malloc" | "Free"}`
   | Async<`hipMemset${"" | "D8" | "D16" | "D32" | "2D" | "3D"}`>
   | Async<`hipMemcpy${"" | "2D" | "3D"}`>
   | `hipStream${"CreateWithFlags" | "Destroy" | "Synchronize" | "Query" | "WaitEvent"}`
-  | `hipStream${"Begin" | "End"}Capture`
+  | `hipStream${"BeginCapture" | "EndCapture" | "GetCaptureInfo_v2" | "UpdateCaptureDependencies"}`
   | `hipEvent${"CreateWithFlags" | "Destroy" | "Record" | "Query" | "Synchronize" | "ElapsedTime"}`
   | `hipModule${"LoadData" | "Unload" | "GetFunction" | "LaunchKernel"}`
+  | "hipFuncGetAttribute"
   | `hipGraph${"Create" | "Destroy" | "Clone" | "DestroyNode" | "GetNodes" | "GetEdges"}`
   | `hipGraphAdd${"Memset" | "Memcpy" | "Kernel" | "Host" | "Empty" | "ChildGraph"}Node`
   | `hipGraphAdd${"MemcpyNode1D" | "EventRecordNode" | "EventWaitNode"}`
   | `hipGraph${"Add" | "Remove"}Dependencies`
   | `hipGraphNode${"GetType" | "FindInClone" | "SetEnabled" | "GetEnabled"}`
+  | `hipGraph${"MemsetNodeGetParams" | "ChildGraphNodeGetGraph"}`
   | `hipGraph${"Instantiate" | "Launch" | "ExecDestroy" | "ExecUpdate"}`
   | `hipGraphExec${"Memset" | "Memcpy" | "Kernel"}NodeSetParams`
   | "hipGraphExecMemcpyNodeSetParams1D"

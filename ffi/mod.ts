@@ -7,6 +7,8 @@
 
 export * from "./backend.ts";
 export * from "./hip/mod.ts";
+export { KNOWN_BUGS, type KnownBug, type KnownBugEntry, type Repair } from "./known_bugs.ts";
+export type { Observer } from "./observer.ts";
 export { addressOf, bytesAt, bytesOf, cString, readCString } from "./pointer.ts";
 export * from "./struct.ts";
 export {

@@ -1,20 +1,11 @@
 /** Conversions between JavaScript memory and the `bigint` addresses that the tables take. */
 
-let watcher: ((view: ArrayBufferView, address: bigint) => void) | undefined;
-
-/**
- * Reports each view that is paired with an address, until the result is disposed. Calls take only
- * the address, so this is how a recorder finds the JavaScript memory behind it.
- */
-export function watchViews(watch: (view: ArrayBufferView, address: bigint) => void): Disposable {
-  watcher = watch;
-  return { [Symbol.dispose]: () => watcher = undefined };
-}
+import { notify } from "./observer.ts";
 
 /** The address of a view's first byte. The address does not keep the view alive. */
 export function addressOf(view: ArrayBufferView): bigint {
   const address = Deno.UnsafePointer.value(Deno.UnsafePointer.of(view as Uint8Array<ArrayBuffer>));
-  watcher?.(view, address);
+  notify((observer) => observer.view?.(view, address));
   return address;
 }
 
@@ -23,7 +14,7 @@ export function bytesAt(address: bigint, byteLength: number): Uint8Array<ArrayBu
   if (byteLength === 0) return new Uint8Array();
   const pointer = Deno.UnsafePointer.create(address)!;
   const bytes = new Uint8Array(Deno.UnsafePointerView.getArrayBuffer(pointer, byteLength));
-  watcher?.(bytes, address);
+  notify((observer) => observer.view?.(bytes, address));
   return bytes;
 }
 

@@ -1,12 +1,12 @@
 /** Everything that differs between versions of HIP. The generated tables describe the newest. */
 
-import type { KnownBug } from "../backend.ts";
 import {
   type HipApi,
   hipDeviceProp_tR0000,
   hipDeviceProp_tR0600,
   type HipSymbol,
 } from "../hip/mod.ts";
+import { type KnownBug, knownBugsIn } from "../known_bugs.ts";
 import { readCString } from "../pointer.ts";
 
 /** The runtime's file names, newest first. The bare one comes only with development packages. */
@@ -15,32 +15,6 @@ export const RUNTIME_NAMES: readonly string[] = [".7", ".6", ".5", ""]
 
 /** A major and a minor version. */
 type Release = readonly [number, number];
-
-/** The releases that have each bug. With no known fix, every later version counts as having it. */
-const AFFECTED: Partial<Record<KnownBug, { since?: Release; fixedIn?: Release }>> = {
-  "memset-node-writes-element-size": { fixedIn: [5, 5] },
-  "pitched-memset-node-overruns": {},
-  "pinned-memset-fills-one-row": {},
-  "captured-3d-memset": {},
-  "deep-graph-crashes": {},
-  "failed-capture-breaks-stream": {},
-  "3d-memset-ignores-slice-pitch": {},
-  "captured-pitched-memset-is-lost": { fixedIn: [6, 2] },
-  "capture-wait-cycle-crashes": {},
-  "repeated-capture-wait-fails": { fixedIn: [6, 1] },
-  "captured-event-keeps-old-nodes": {},
-  "newer-dynamic-shared-crashes": { fixedIn: [6, 1] },
-  "fork-loses-edges": { fixedIn: [6, 3] },
-  "wide-fork-loses-edges": { since: [6, 3] },
-  "child-graph-loses-order": {},
-  "empty-child-graph-crashes": {},
-  "child-graph-update-is-ignored": { since: [6, 2] },
-  "host-copy-node-loses-order": {},
-  "foreign-copy-node-loses-order": { since: [6, 2] },
-  "record-node-waits-for-one": {},
-  "disabled-node-loses-order": { fixedIn: [6, 2] },
-  "disabled-copy-loses-order": {},
-};
 
 /** The first release in which a function, or any that takes a struct, has the tables' ABI. */
 const SETTLED_IN: Record<string, Release> = {
@@ -84,10 +58,7 @@ export class HipVersion {
   }
 
   get knownBugs(): ReadonlySet<KnownBug> {
-    const open = Object.entries(AFFECTED).filter(([, { since, fixedIn }]) =>
-      this.#atLeast(since ?? [0, 0]) && !(fixedIn && this.#atLeast(fixedIn))
-    );
-    return new Set(open.map(([bug]) => bug as KnownBug));
+    return knownBugsIn(this.major, this.minor);
   }
 
   /** hiprtc's file names. Before 7.0 the runtime itself also exports its functions. */

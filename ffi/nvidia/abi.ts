@@ -46,6 +46,8 @@ export const DRIVER_FUNCTIONS = {
   cuStreamWaitEvent: ["u64", "u64", "u32"],
   cuStreamBeginCapture_v2: ["u64", "i32"],
   cuStreamEndCapture: ["u64", "buffer"],
+  cuStreamGetCaptureInfo_v3: ["u64", "buffer", "buffer", "buffer", "buffer", "buffer", "buffer"],
+  cuStreamUpdateCaptureDependencies_v2: ["u64", "buffer", "buffer", "u64", "u32"],
   cuEventCreate: ["buffer", "u32"],
   cuEventDestroy_v2: ["u64"],
   cuEventRecord: ["u64", "u64"],
@@ -57,6 +59,7 @@ export const DRIVER_FUNCTIONS = {
   cuModuleLoadData: ["buffer", "u64"],
   cuModuleUnload: ["u64"],
   cuModuleGetFunction: ["buffer", "u64", "buffer"],
+  cuFuncGetAttribute: ["buffer", "i32", "u64"],
   cuFuncGetParamInfo: ["u64", "u64", "buffer", "buffer"],
   cuLaunchKernel: [
     "u64",

@@ -15,7 +15,7 @@ import {
   unsafeNode,
   withoutTransfers,
 } from "./executables.ts";
-import { driverKernel, driverMemset, usesExtra } from "./node_params.ts";
+import { driverKernel, driverMemset, hipMemset, usesExtra } from "./node_params.ts";
 import { MemsetNode } from "./small_memsets.ts";
 import { readWord, viewOf, writeInt, writeWord } from "./views.ts";
 
@@ -89,6 +89,13 @@ export const graphCalls: Calls<`hipGraph${string}`> = {
     ),
   hipGraphNodeGetType(node, type) {
     return type ? toHip(enter() || cu.cuGraphNodeGetType(node, type)) : INVALID_VALUE;
+  },
+  hipGraphMemsetNodeGetParams(node, params) {
+    if (!params) return INVALID_VALUE;
+    return toHip(enter() || hipMemset(params, (into) => cu.cuGraphMemsetNodeGetParams(node, into)));
+  },
+  hipGraphChildGraphNodeGetGraph(node, graph) {
+    return graph ? toHip(enter() || cu.cuGraphChildGraphNodeGetGraph(node, graph)) : INVALID_VALUE;
   },
   hipGraphNodeFindInClone(found, node, clone) {
     return found ? toHip(enter() || cu.cuGraphNodeFindInClone(found, node, clone)) : INVALID_VALUE;

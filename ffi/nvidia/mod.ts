@@ -42,9 +42,10 @@ function serve(driver: Driver): Backend {
       ...moduleCalls,
       ...graphCalls,
       ...compiler.calls,
+      // The driver keeps no last error.
+      hipGetLastError: () => 0,
     }),
     offThread,
-    // Seen with CUDA 13.0, and no fix is known.
     knownBugs: new Set(),
     detectsDestroyedHandles: false,
     arch: (device) => `sm_${capability(device)}`,

@@ -5,7 +5,7 @@ import { enter } from "./context.ts";
 import { type Calls, cu, INVALID_VALUE, toHip } from "./driver.ts";
 
 /** The module calls. `extra` is not served: its list ends differently in the two APIs. */
-export const moduleCalls: Calls<`hipModule${string}`> = {
+export const moduleCalls: Calls<`hip${"Module" | "Func"}${string}`> = {
   hipModuleLoadData(module, image) {
     if (!module || image === 0n) return INVALID_VALUE;
     return toHip(enter() || cu.cuModuleLoadData(module, image));
@@ -14,6 +14,11 @@ export const moduleCalls: Calls<`hipModule${string}`> = {
   hipModuleGetFunction(kernel, module, name) {
     if (!kernel || !name) return INVALID_VALUE;
     return toHip(enter() || cu.cuModuleGetFunction(kernel, module, name));
+  },
+  hipFuncGetAttribute(value, attribute, kernel) {
+    return value
+      ? toHip(enter() || cu.cuFuncGetAttribute(value, attribute, kernel))
+      : INVALID_VALUE;
   },
   hipModuleLaunchKernel(kernel, gx, gy, gz, bx, by, bz, sharedBytes, stream, params, extra) {
     if (extra) return hipError_t.hipErrorNotSupported;

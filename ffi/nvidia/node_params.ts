@@ -1,6 +1,7 @@
 /** HIP's memset and kernel node structs, rewritten in the driver's order of members. */
 
 import { hipKernelNodeParams, hipMemsetParams } from "../hip/mod.ts";
+import { scalarSize } from "../struct.ts";
 import { DRIVER_STRUCTS } from "./abi.ts";
 import { viewOf } from "./views.ts";
 
@@ -28,6 +29,16 @@ export function driverMemset(params: ArrayBufferView): DataView {
   const mask = size === 1 ? 0xff : size === 2 ? 0xffff : -1;
   memset.setInt32(MEMSET.at.value, from.getInt32(value.offset, true) & mask, true);
   return memset;
+}
+
+/** Fills a `hipMemsetParams` from the driver's struct, which `read` fills. Gives its status. */
+export function hipMemset(params: ArrayBufferView, read: (into: DataView) => number): number {
+  const status = read(memset);
+  for (const [name, { offset, type }] of Object.entries(hipMemsetParams.fields)) {
+    const at = MEMSET.at[name as keyof typeof MEMSET.at];
+    if (status === 0) move(viewOf(params), offset, memset, at, scalarSize(type));
+  }
+  return status;
 }
 
 /** The driver's struct for a `hipKernelNodeParams`, valid until the next call. */

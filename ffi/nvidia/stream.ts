@@ -24,6 +24,10 @@ export const streamCalls: Calls<`hip${"Stream" | "Event"}${string}`> = {
   },
   hipStreamBeginCapture: (stream, mode) =>
     toHip(enter() || cu.cuStreamBeginCapture_v2(stream, mode)),
+  hipStreamGetCaptureInfo_v2: (stream, status, id, graph, nodes, count) =>
+    toHip(enter() || cu.cuStreamGetCaptureInfo_v3(stream, status, id, graph, nodes, null, count)),
+  hipStreamUpdateCaptureDependencies: (stream, nodes, count, flags) =>
+    toHip(enter() || cu.cuStreamUpdateCaptureDependencies_v2(stream, nodes, null, count, flags)),
   hipStreamEndCapture(stream, graph) {
     return graph ? toHip(enter() || cu.cuStreamEndCapture(stream, graph)) : INVALID_VALUE;
   },

@@ -4,6 +4,7 @@ import type { Copy } from "./copy.ts";
 import type { Fill } from "./fill.ts";
 import type { Launch } from "./launch.ts";
 import type { Plan } from "./plan.ts";
+import type { Graph } from "./topology.ts";
 
 /** Something that can be freed while a graph still refers to it. */
 export interface Resource {
@@ -27,7 +28,7 @@ export type Operation =
   | { readonly type: "host"; run(): void }
   | { readonly type: "empty" }
   | { readonly type: "record" | "wait"; readonly event: bigint }
-  | { readonly type: "child"; readonly plan: Plan };
+  | { readonly type: "child"; readonly plan: Plan; readonly graph: Graph };
 
 /** The size of a box of bytes. */
 export interface Extent {

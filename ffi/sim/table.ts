@@ -10,7 +10,7 @@ export type Pointer = ArrayBufferView | null;
 
 /** HIP's functions, in a form that succeeds by returning and fails through `refuse`. */
 export type Handlers = {
-  [Name in keyof CoreApi]: (...args: Parameters<CoreApi[Name]>) => void;
+  [Name in Exclude<keyof CoreApi, "hipGetLastError">]: (...args: Parameters<CoreApi[Name]>) => void;
 };
 
 /** A call's error code, on its way out. It is no `Error`, since it has no use for a stack. */
@@ -31,16 +31,19 @@ export function demand(condition: unknown, code?: number): asserts condition {
 
 /** Gives handlers HIP's convention of returning a status. */
 export function serve(handlers: Handlers): CoreApi {
+  let lastError: number = hipError_t.hipSuccess;
+  const hipGetLastError = (): number => [lastError, lastError = hipError_t.hipSuccess][0];
   const entries = Object.entries(handlers).map(([name, handler]) => [name, (...args: never[]) => {
     try {
       (handler as (...args: never[]) => void)(...args);
       return hipError_t.hipSuccess;
     } catch (error) {
-      if (error instanceof Refusal) return error.code;
-      throw error;
+      if (!(error instanceof Refusal)) throw error;
+      if (error.code !== hipError_t.hipErrorNotReady) lastError = error.code;
+      return error.code;
     }
   }]);
-  return Object.fromEntries(entries);
+  return { ...Object.fromEntries(entries), hipGetLastError };
 }
 
 /** The memory behind a pointer argument, which must not be null or too short. */

@@ -40,7 +40,7 @@ export function passed(findings: Findings): Findings {
 export function rangeOf(whole: BufferView | Uint8Array): Range {
   const { byteLength } = whole;
   if (whole instanceof Uint8Array) return { base: addressOf(whole), offset: 0, byteLength };
-  return { base: whole.span.allocation.handle, offset: whole.byteOffset, byteLength };
+  return { base: spanOf(whole).allocation.handle, offset: whole.byteOffset, byteLength };
 }
 
 /** Runs a check as one step. */
@@ -50,7 +50,7 @@ export function expectStep<T>(expectation: Expectation, run: () => T, writers?: 
 }
 
 function expectationOf(target: Memory | ArrayBufferView, expected: Expected): Expectation {
-  const span = ArrayBuffer.isView(target) ? undefined : spanOf("target", target);
+  const span = ArrayBuffer.isView(target) ? undefined : spanOf(target, "target");
   if (target.byteLength === 0) {
     throw new RangeError("The target is empty: there is nothing to check");
   }
@@ -62,7 +62,7 @@ function expectationOf(target: Memory | ArrayBufferView, expected: Expected): Ex
       content,
     };
   }
-  const whole = baseOf(span).subarray(span.offset, span.offset + extentOf(span));
+  const whole = baseOf(target as Memory).subarray(span.offset, span.offset + extentOf(span));
   const pitch = span.dimensions > 1 ? span.pitch : undefined;
   return { whole, layout: layoutOf(span), content, pitch };
 }
@@ -104,7 +104,7 @@ export function checkOnDevice(
   expected: Expected,
   { poison }: { poison?: number } = {},
 ): Findings {
-  spanOf("target", target);
+  spanOf(target, "target");
   if (poison !== undefined) requireInteger("poison", poison, 0, 0xff);
   const expectation = expectationOf(target, expected) as Expectation & { whole: BufferView };
   return found(expectStep(expectation, () => {

@@ -2,12 +2,12 @@
 
 import { compileModule } from "../gpu/kernel/module.ts";
 import type { Kernel } from "../gpu/kernel/kernel.ts";
-import { DeviceBuffer } from "../gpu/memory/buffers.ts";
+import { allocateBuffer, type DeviceBuffer } from "../gpu/memory/buffers.ts";
 import type { ParsedPattern } from "../gpu/memory/pattern.ts";
-import { extentOf, type Layout, linear, sizeOf } from "../gpu/memory/span.ts";
+import { extentOf, type Layout, linear, sizeOf, spanOf } from "../gpu/memory/span.ts";
 import { baseOf, type BufferView } from "../gpu/memory/views.ts";
 import { planWalk, WALK_PARAMETERS, WALK_SOURCE } from "../gpu/memory/walk.ts";
-import type { Scope } from "../gpu/resource.ts";
+import type { Scope } from "../gpu/scope.ts";
 import type { Mismatches } from "./findings.ts";
 import { type Expectation, mismatchesOf } from "./scan.ts";
 
@@ -106,7 +106,7 @@ function checker(scope: Scope): { kernels: Kernel<typeof PARAMETERS>[]; counts: 
   const module = compileModule(scope, SOURCE, {});
   const names = ["check_repeating", "check_address", "check_bytes"];
   const kernels = names.map((name) => module.kernel(name, PARAMETERS));
-  return { kernels, counts: new DeviceBuffer(scope, COUNTS.byteLength) };
+  return { kernels, counts: allocateBuffer(scope, COUNTS.byteLength) };
 }
 
 /** The device's counts came back damaged, so they say nothing about the memory. */
@@ -137,11 +137,11 @@ export function countOnDevice(
   { whole, layout, content, poison }: Expectation & { whole: BufferView },
   guard: boolean = poison !== undefined,
 ): Mismatches {
-  const { device } = whole.span.allocation;
-  const base = baseOf(whole.span);
+  const { device } = spanOf(whole).allocation;
+  const base = baseOf(whole);
   const { kernels, counts } = device.shared(checker);
   const long = content instanceof Uint8Array && content.length > 16;
-  using bytes = long ? new DeviceBuffer(device.scope, content.length) : null;
+  using bytes = long ? allocateBuffer(device.scope, content.length) : null;
   bytes?.write(content as Uint8Array);
   counts.memset(0);
 
@@ -155,7 +155,7 @@ export function countOnDevice(
     if (sizeOf(part) === 0) return;
     const kernel = kernels[from ? 2 : expected instanceof Uint8Array ? 0 : 1];
     const plan = planWalk(
-      whole.span.allocation,
+      spanOf(whole).allocation,
       part,
       from ? Uint8Array.of(0) : expected,
       CHUNKS_PER_THREAD,

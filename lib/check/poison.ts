@@ -142,7 +142,7 @@ export class Poisoned {
   readonly #pitch: number | undefined;
   readonly #options: CheckOptions;
 
-  /** @ignore */
+  /** `poison` makes one. */
   constructor(whole: BufferView, byte: number, pitch: number | undefined, options: CheckOptions) {
     this.byte = byte;
     this.#whole = whole;
@@ -176,12 +176,12 @@ export class Poisoned {
   }
 
   #expectation(view: Memory, expected: Expected): Expectation & { whole: BufferView } {
-    const span = spanOf("view", view);
+    const span = spanOf(view, "view");
     const [whole, size] = [this.#whole, sizeOf(span)];
     const layout: Layout = size === 0 ? linear(whole.byteOffset, 0) : layoutOf(span);
     const inside = layout.offset >= whole.byteOffset &&
       layout.offset + extentOf(layout) <= whole.byteOffset + whole.byteLength;
-    if (span.allocation !== whole.span.allocation || !inside) {
+    if (span.allocation !== spanOf(whole).allocation || !inside) {
       throw new RangeError("The view is not within the poisoned buffer");
     }
     const content = parsePattern(expected, size);

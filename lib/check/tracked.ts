@@ -3,9 +3,11 @@
 import { formatSize, plural } from "../gpu/format.ts";
 import type { Arguments } from "../gpu/kernel/arguments.ts";
 import type { LaunchShape } from "../gpu/kernel/kernel.ts";
-import { DeviceBuffer } from "../gpu/memory/buffers.ts";
+import { allocateBuffer } from "../gpu/memory/buffers.ts";
+import { spanOf } from "../gpu/memory/span.ts";
 import { baseOf, type BufferView } from "../gpu/memory/views.ts";
 import { HipError } from "../gpu/errors.ts";
+import { probeXcds } from "../gpu/xcd.ts";
 import { blame, type Repeat } from "./blame.ts";
 import { expectStep } from "./check.ts";
 import { badReadback, diagnose, findingsOf } from "./diagnose.ts";
@@ -14,7 +16,7 @@ import { applyPoison } from "./poison.ts";
 import { type Bitmap, type Expectation, type Reading, scan } from "./scan.ts";
 import { progress } from "./steps.ts";
 import { GROUP, Tracker } from "./tracker.ts";
-import { probeXcds, type TRACKING_PARAMETERS, UNKNOWN, xcdsPerAid } from "./xcd.ts";
+import { type TRACKING_PARAMETERS, UNKNOWN, xcdsPerAid } from "./xcd.ts";
 
 /** What a tracked kernel is launched with. */
 export interface TrackedWrite {
@@ -37,20 +39,21 @@ type OnDevice = Expectation & { whole: BufferView };
 const GROUPS_PER_ROW = 840 * 2 ** 14;
 
 function run({ whole, layout }: OnDevice, write: Writer, tracker: Tracker, rotation: number): void {
-  const target = baseOf(whole.span).subarray(layout.offset, layout.offset + layout.width);
+  const target = baseOf(whole).subarray(layout.offset, layout.offset + layout.width);
   const groups = Math.ceil(layout.width / GROUP);
   const grid = [Math.min(groups, GROUPS_PER_ROW), Math.ceil(groups / GROUPS_PER_ROW)] as const;
   write({ target, shape: { grid, block: GROUP }, tracking: tracker.begin(rotation), rotation });
-  whole.span.allocation.device.synchronize();
+  spanOf(whole).allocation.device.synchronize();
 }
 
 function repeater(first: OnDevice, write: Writer, tracker: Tracker, wrong?: Bitmap): Repeat {
   return (rotation, elsewhere) => {
     progress(elsewhere ? "writing another allocation" : `writing again, rotated by ${rotation}`);
-    const { byteOffset, byteLength, span: { allocation } } = first.whole;
+    const { byteOffset, byteLength } = first.whole;
+    const { allocation } = spanOf(first.whole);
     try {
       using other = elsewhere
-        ? new DeviceBuffer(allocation.scope, allocation.byteLength, allocation.kind)
+        ? allocateBuffer(allocation.scope, allocation.byteLength, allocation.kind)
         : undefined;
       const whole = other?.subarray(byteOffset, byteOffset + byteLength) ?? first.whole;
       if (applyPoison(whole, first.poison!, false)) return undefined;
@@ -88,7 +91,7 @@ function investigate(
   reading: Reading,
 ): Findings {
   const { whole, layout } = expectation;
-  const { device } = whole.span.allocation;
+  const { device } = spanOf(whole).allocation;
   const verdict = reading.evidence && diagnose(expectation, reading);
   progress("reading the tracking");
   const written = tracker.written();
@@ -124,7 +127,7 @@ function investigate(
 /** Runs a tracked write. The verdict is a plain download, before anything else reads the device. */
 export function examineWrite(expectation: OnDevice, write: Writer): Findings {
   const { whole, layout } = expectation;
-  using tracker = new Tracker(whole.span.allocation.scope, layout.width);
+  using tracker = new Tracker(spanOf(whole).allocation.scope, layout.width);
   progress(`writing ${formatSize(layout.width)}`);
   run(expectation, write, tracker, 0);
   progress(`checking ${formatSize(whole.byteLength)}`);

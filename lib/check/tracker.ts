@@ -2,9 +2,9 @@
 
 import { Buffer } from "node:buffer";
 import type { Arguments } from "../gpu/kernel/arguments.ts";
-import { DeviceBuffer } from "../gpu/memory/buffers.ts";
+import { allocateBuffer, type DeviceBuffer } from "../gpu/memory/buffers.ts";
 import { POISON } from "../gpu/memory/pattern.ts";
-import type { Scope } from "../gpu/resource.ts";
+import type { Scope } from "../gpu/scope.ts";
 import type { Bitmap } from "./scan.ts";
 import type { Writers } from "./steps.ts";
 import { countWriters, type TRACKING_PARAMETERS, UNKNOWN, writerIn } from "./xcd.ts";
@@ -39,7 +39,7 @@ export class Tracker implements Disposable {
   constructor(scope: Scope, byteLength: number) {
     const allocate = (records: number): DeviceBuffer[] => {
       using stack = new DisposableStack();
-      const pair = [0, 1].map(() => stack.use(new DeviceBuffer(scope, 4 * records)));
+      const pair = [0, 1].map(() => stack.use(allocateBuffer(scope, 4 * records)));
       stack.move();
       return pair;
     };

@@ -1,8 +1,10 @@
 /** Uploads and downloads of any size, in a fixed amount of host memory. */
 
-import { HostBuffer } from "../gpu/memory/buffers.ts";
+import { allocateHostBuffer, type HostBuffer } from "../gpu/memory/buffers.ts";
+import { spanOf } from "../gpu/memory/span.ts";
 import type { BufferView } from "../gpu/memory/views.ts";
-import type { Scope } from "../gpu/resource.ts";
+import type { Scope } from "../gpu/scope.ts";
+import { Stream } from "../gpu/stream.ts";
 
 /** Up to this size a transfer is one `hipMemcpy` with pageable memory, as in a plain C++ test. */
 const SINGLE_BYTES = 5 * 2 ** 20;
@@ -15,18 +17,18 @@ function pageable(): Uint8Array {
 }
 
 function pinnedPair(scope: Scope): HostBuffer[] {
-  return [0, 1].map(() => new HostBuffer(scope, CHUNK_BYTES, "pinned"));
+  return [0, 1].map(() => allocateHostBuffer(scope, CHUNK_BYTES, "pinned"));
 }
 
 /** Sets every byte by copying from the host, so that no kernel is involved. */
 export function upload(view: BufferView, byte: number): void {
-  const { device } = view.span.allocation;
+  const { device } = spanOf(view).allocation;
   const { byteLength } = view;
   if (byteLength <= SINGLE_BYTES) {
     return view.write(device.shared(pageable).subarray(0, byteLength).fill(byte));
   }
   const [source] = device.shared(pinnedPair);
-  const stream = device.nullStream;
+  const stream = new Stream(device.nullStream);
   source.bytes.fill(byte);
   for (let at = 0; at < byteLength; at += CHUNK_BYTES) {
     const length = Math.min(CHUNK_BYTES, byteLength - at);
@@ -44,14 +46,14 @@ export function download(
   filler: number,
   visit: (piece: Uint8Array, offset: number) => void,
 ): void {
-  const { device } = view.span.allocation;
+  const { device } = spanOf(view).allocation;
   const { byteLength } = view;
   if (byteLength <= SINGLE_BYTES) {
     const into = device.shared(pageable).subarray(0, byteLength).fill(filler);
     return visit(view.read({ into }), 0);
   }
   const pair = device.shared(pinnedPair);
-  const stream = device.nullStream;
+  const stream = new Stream(device.nullStream);
   const request = (at: number): Uint8Array => {
     const length = Math.min(CHUNK_BYTES, byteLength - at);
     const to = pair[at / CHUNK_BYTES % 2];

@@ -3,9 +3,10 @@
 import type { Device } from "../gpu/device.ts";
 import type { Kernel } from "../gpu/kernel/kernel.ts";
 import { compileModule } from "../gpu/kernel/module.ts";
-import { DeviceBuffer } from "../gpu/memory/buffers.ts";
-import type { Scope } from "../gpu/resource.ts";
-import { step } from "./steps.ts";
+import { allocateBuffer, type DeviceBuffer } from "../gpu/memory/buffers.ts";
+import { spanOf } from "../gpu/memory/span.ts";
+import type { Scope } from "../gpu/scope.ts";
+import { XCD_SOURCE } from "../gpu/xcd.ts";
 
 /**
  * HIP source to put before a kernel. It defines `xcd_id()` and `cu_id()`; `TRACKING`, the
@@ -13,17 +14,7 @@ import { step } from "./steps.ts";
  * whose mapping to XCDs can be rotated; and `track(i)`, which records this thread as the writer of
  * byte `i`.
  */
-export const TRACKING_SOURCE = `
-#if defined(__gfx940__) || defined(__gfx941__) || defined(__gfx942__) || defined(__gfx950__) || defined(__HIP_SIM__)
-__device__ inline unsigned xcd_id() { return __builtin_amdgcn_s_getreg(6164); }  // HW_REG_XCC_ID
-__device__ inline unsigned cu_id() { return __smid() & 63; }
-#elif defined(__CUDA_ARCH__)
-__device__ inline unsigned xcd_id() { return 0; }
-__device__ inline unsigned cu_id() { unsigned sm; asm("mov.u32 %0, %%smid;" : "=r"(sm)); return sm; }
-#else
-__device__ inline unsigned xcd_id() { return 0; }
-__device__ inline unsigned cu_id() { return __smid(); }
-#endif
+export const TRACKING_SOURCE: string = `${XCD_SOURCE}
 #define TRACKING unsigned* xcd_of, unsigned* cu_of, unsigned tag, unsigned shift, unsigned rotation
 #define tracked_index() rotated_index(rotation)
 #define track(i) track_byte(xcd_of, cu_of, tag, shift, i)
@@ -67,9 +58,6 @@ export function writerIn(record: number, tag: number): number {
 
 const SOURCE = `${TRACKING_SOURCE}
 typedef unsigned long long u64;
-extern "C" __global__ void count_workgroups(u64* counts) {
-  if (threadIdx.x == 0) atomicAdd(counts + xcd_id(), 1ull);
-}
 
 // Neighbouring records are nearly always equal, so a thread adds up a run before it reports it.
 struct Tally {
@@ -103,15 +91,13 @@ extern "C" __global__ void count_writers(const unsigned* records, u64 n, unsigne
 }`;
 
 function counters(scope: Scope): {
-  workgroups: Kernel<["ptr"]>;
   writers: Kernel<["ptr", "u64", "u32", "u32", "ptr"]>;
   counts: DeviceBuffer;
 } {
   const module = compileModule(scope, SOURCE, {});
   return {
-    workgroups: module.kernel("count_workgroups", ["ptr"]),
     writers: module.kernel("count_writers", ["ptr", "u64", "u32", "u32", "ptr"]),
-    counts: new DeviceBuffer(scope, 8 * (UNKNOWN + 1)),
+    counts: allocateBuffer(scope, 8 * (UNKNOWN + 1)),
   };
 }
 
@@ -124,17 +110,6 @@ function count(device: Device, total: number, launch: () => void): number[] | un
   return result.reduce((sum, one) => sum + one) === total ? result : undefined;
 }
 
-/** The XCDs that workgroups really land on. */
-export function probeXcds({ device }: Scope): readonly number[] {
-  return step({ kind: "aside" }, () => {
-    const { workgroups, counts } = device.shared(counters);
-    const grid = 2 * device.limits.computeUnits;
-    const seen = count(device, grid, () => workgroups.launch({ grid, block: 64 }, counts));
-    if (!seen) throw new Error("The XCD probe's counts came back damaged");
-    return Object.freeze(seen.flatMap((groups, id) => groups > 0 ? [id] : []));
-  });
-}
-
 /** The bytes that each XCD wrote, with those of unknown writers last. */
 export function countWriters(
   records: DeviceBuffer,
@@ -142,7 +117,7 @@ export function countWriters(
   tag: number,
   shift: number,
 ): number[] | undefined {
-  const { device } = records.span.allocation;
+  const { device } = spanOf(records).allocation;
   const { writers, counts } = device.shared(counters);
   // A stride that is a multiple of the XCD count keeps each thread on one XCD's records.
   const grid = Math.min(Math.ceil(records.byteLength / 4096), 4 * device.limits.computeUnits);

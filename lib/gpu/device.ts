@@ -1,11 +1,12 @@
 /** One device of one backend: selecting it, its limits, and what its open handles share. */
 
 import type { Backend } from "../../ffi/backend.ts";
-import { type HipApi, hipDeviceAttribute_t } from "../../ffi/hip/mod.ts";
-import { ok } from "./errors.ts";
-import { Scope } from "./resource.ts";
+import type { CoreApi } from "../../ffi/core.ts";
+import { hipDeviceAttribute_t } from "../../ffi/hip/mod.ts";
+import { OUT32, OUT64 } from "./out.ts";
 import { Runtime } from "./runtime.ts";
-import { Stream } from "./stream.ts";
+import { Scope } from "./scope.ts";
+import { StreamState } from "./stream_state.ts";
 
 /** What a launch may ask of a device. */
 export interface DeviceLimits {
@@ -23,21 +24,16 @@ export interface DeviceLimits {
   readonly grid: readonly number[];
 }
 
-/** Out-parameters are reused, since a new typed array costs more than most calls. */
-export const OUT64: BigUint64Array = new BigUint64Array(2);
-export const OUT32: Int32Array = new Int32Array(1);
-
 const devices = new WeakMap<Backend, Device[]>();
 
-/** @internal */
 export class Device {
   readonly backend: Backend;
   readonly index: number;
   readonly runtime: Runtime;
   /** Owns the toolkit's own kernels and staging buffers until the last `Gpu` is disposed. */
   readonly scope: Scope;
-  readonly nullStream: Stream;
-  readonly #api: HipApi;
+  readonly nullStream: StreamState;
+  readonly #api: CoreApi;
   readonly #shared = new Map<(scope: Scope) => unknown, unknown>();
   #limits: DeviceLimits | undefined;
   #users = 0;
@@ -47,8 +43,8 @@ export class Device {
     this.index = index;
     this.runtime = Runtime.of(backend);
     this.#api = backend.api;
-    this.scope = new Scope(this, false);
-    this.nullStream = new Stream(new Scope(this, false), 0n);
+    this.scope = new Scope(this);
+    this.nullStream = new StreamState(new Scope(this), 0n);
   }
 
   static acquire(backend: Backend, index: number): Device {
@@ -67,7 +63,7 @@ export class Device {
   }
 
   /** Makes this the thread's device, and returns the table to call. */
-  enter(): HipApi {
+  enter(): CoreApi {
     if (this.runtime.current !== this.index) this.#select();
     return this.#api;
   }
@@ -79,12 +75,12 @@ export class Device {
           "Await its run() first",
       );
     }
-    ok("hipSetDevice", this.#api.hipSetDevice(this.index));
+    this.scope.ok("hipSetDevice", this.#api.hipSetDevice(this.index));
     this.runtime.current = this.index;
   }
 
   synchronize(): void {
-    ok("hipDeviceSynchronize", this.enter().hipDeviceSynchronize());
+    this.scope.ok("hipDeviceSynchronize", this.enter().hipDeviceSynchronize());
     for (const stream of this.runtime.retaining) if (stream.device === this) stream.forget();
   }
 
@@ -101,7 +97,10 @@ export class Device {
   #readLimits(): DeviceLimits {
     const read = (name: string): number => {
       const id = (hipDeviceAttribute_t as Record<string, number>)[`hipDeviceAttribute${name}`];
-      ok("hipDeviceGetAttribute", this.enter().hipDeviceGetAttribute(OUT32, id, this.index));
+      this.scope.ok(
+        "hipDeviceGetAttribute",
+        this.enter().hipDeviceGetAttribute(OUT32, id, this.index),
+      );
       return OUT32[0];
     };
     const axes = ["X", "Y", "Z"];
@@ -116,7 +115,7 @@ export class Device {
   }
 
   memory(): { freeBytes: number; totalBytes: number } {
-    ok("hipMemGetInfo", this.enter().hipMemGetInfo(OUT64, OUT64.subarray(1)));
+    this.scope.ok("hipMemGetInfo", this.enter().hipMemGetInfo(OUT64, OUT64.subarray(1)));
     return { freeBytes: Number(OUT64[0]), totalBytes: Number(OUT64[1]) };
   }
 }

@@ -1,6 +1,7 @@
 /** The errors that the layer throws, beside `RangeError` and `TypeError` for misuse. */
 
 import { hipError_t, hiprtcResult } from "../../ffi/hip/mod.ts";
+import { KNOWN_BUGS, type KnownBug } from "../../ffi/known_bugs.ts";
 
 /** The name that a value has in one of HIP's enums. */
 export function enumName(values: Readonly<Record<string, number>>, value: number): string {
@@ -56,16 +57,21 @@ export class GraphUpdateError extends HipError {
   }
 }
 
-/** Throws unless a call succeeded. */
-export function ok(call: string, status: number): void {
-  if (status !== 0) throw new HipError(call, status);
-}
+/** A call would meet a bug of the runtime that the library cannot repair. */
+export class KnownBugError extends TypeError {
+  /** The class's name. */
+  override readonly name = "KnownBugError";
+  /** The bug's key in `KNOWN_BUGS`. */
+  readonly id: KnownBug;
 
-/** Whether a query found the work finished. Throws if the query itself failed. */
-export function ready(call: string, status: number): boolean {
-  if (status === hipError_t.hipErrorNotReady) return false;
-  ok(call, status);
-  return true;
+  /** Describes the bug, and says what to do instead. */
+  constructor(id: KnownBug, version: string, remedy: string) {
+    super(
+      `Known bug ${id} in HIP ${version}: ${KNOWN_BUGS[id].symptom.replace(/\.$/, "")}. ` +
+        `${remedy}, or open({ allowKnownBugs: ["${id}"] }) to make the call anyway`,
+    );
+    this.id = id;
+  }
 }
 
 /** Runs every action even if some throw, and then throws the first error. */

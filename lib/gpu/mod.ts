@@ -8,13 +8,13 @@
 export * from "../../ffi/mod.ts";
 
 export type { DeviceLimits } from "./device.ts";
-export { CompileError, GraphUpdateError, HipError } from "./errors.ts";
+export { CompileError, GraphUpdateError, HipError, KnownBugError } from "./errors.ts";
 export { Event } from "./event.ts";
 export { formatCount, formatHex, formatSize } from "./format.ts";
 export { deviceCount, type DeviceInfo, Gpu, open, type OpenOptions } from "./gpu.ts";
 export type { WaitOptions } from "./poll.ts";
 export { Resource } from "./resource.ts";
-export { Stream, type StreamOption } from "./stream.ts";
+export { type CaptureOptions, Stream, type StreamOption } from "./stream.ts";
 
 export type { MemoryKind } from "./memory/allocation.ts";
 export { DeviceBuffer, type Extent, HostBuffer, PitchedBuffer } from "./memory/buffers.ts";
@@ -34,7 +34,8 @@ export type { CompileOptions } from "./kernel/compile.ts";
 export { type Dimensions, Kernel, type LaunchShape } from "./kernel/kernel.ts";
 export { Module } from "./kernel/module.ts";
 
+export type { CaptureMode } from "./graph/capture.ts";
 export { GraphExec } from "./graph/exec.ts";
 export { Graph } from "./graph/graph.ts";
-export { GraphNode, type NodeKind, type NodeOptions } from "./graph/node.ts";
-export type { Edge } from "./graph/topology.ts";
+export { type Edge, GraphNode, type NodeOptions } from "./graph/node.ts";
+export type { NodeKind } from "./graph/operation.ts";

@@ -3,11 +3,10 @@
 import type { Backend } from "../../ffi/backend.ts";
 import { runAll } from "./errors.ts";
 import type { Capture } from "./graph/capture.ts";
-import type { Stream } from "./stream.ts";
+import type { StreamState } from "./stream_state.ts";
 
 const runtimes = new WeakMap<object, Runtime>();
 
-/** @internal */
 export class Runtime {
   /** The thread's current device, or -1 if the next call has to select one. */
   current = -1;
@@ -20,7 +19,7 @@ export class Runtime {
   /** Counts disposals, so that a graph rechecks its resources only after one. */
   disposals = 0;
   /** The streams whose queued work keeps something alive. */
-  readonly retaining: Set<Stream> = new Set();
+  readonly retaining: Set<StreamState> = new Set();
   readonly #deferred: (() => void)[] = [];
 
   static of(backend: Backend): Runtime {
@@ -55,8 +54,18 @@ export class Runtime {
     }
   }
 
-  /** Waits for the streams whose queued work still refers to something. */
-  waitForUsers(thing: object): void {
-    for (const stream of this.retaining) if (stream.retains(thing)) stream.drain();
+  /** Within `hold`, makes calls at a moment when no host node is pending. */
+  between(calls: () => void): void {
+    this.held = false;
+    try {
+      calls();
+    } finally {
+      [this.held, this.current] = [true, -1];
+    }
+  }
+
+  /** The streams whose queued work may still refer to an object. */
+  usersOf(object: object): StreamState[] {
+    return [...this.retaining].filter((stream) => stream.retains(object));
   }
 }

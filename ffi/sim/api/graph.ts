@@ -1,7 +1,8 @@
 /** The calls that build and list graphs. */
 
-import { hipError_t, hipGraphNodeType, hipHostNodeParams } from "../../hip/mod.ts";
-import { unpack } from "../../struct.ts";
+import { hipError_t, hipGraphNodeType, hipHostNodeParams, hipMemsetParams } from "../../hip/mod.ts";
+import { bytesOf } from "../../pointer.ts";
+import { pack, unpack } from "../../struct.ts";
 import { checkCopyNode1D, readCopy3D } from "../copy.ts";
 import { readFillNode } from "../fill.ts";
 import { readLaunchNode } from "../launch.ts";
@@ -120,6 +121,7 @@ export function graphCalls(machine: Machine): Pick<Handlers, Calls> {
     hipGraphAddChildGraphNode: adder((child) => ({
       type: "child",
       plan: planOf(graphs.find(child)),
+      graph: graphs.find(child).clone(),
     })),
     hipGraphAddEventRecordNode: adder((event) => eventNode("record", event)),
     hipGraphAddEventWaitNode: adder((event) => eventNode("wait", event)),
@@ -147,6 +149,24 @@ export function graphCalls(machine: Machine): Pick<Handlers, Calls> {
       const edges = graphs.find(handle).nodes
         .flatMap((node) => Array.from(node.after, (follower) => [node, follower]));
       putLists(count, [from, to], edges);
+    },
+    hipGraphMemsetNodeGetParams(node, parameters) {
+      const { operation } = nodes.find(node);
+      demand(operation.type === "memset");
+      const { address, value, elementSize, width, height, pitch } = operation.shape;
+      bytesOf(target(parameters, hipMemsetParams.size)).set(pack(hipMemsetParams, {
+        dst: BigInt(address),
+        value,
+        elementSize,
+        width: BigInt(width / elementSize),
+        height: BigInt(height),
+        pitch: BigInt(pitch),
+      }));
+    },
+    hipGraphChildGraphNodeGetGraph(node, pointer) {
+      const { operation } = nodes.find(node);
+      demand(operation.type === "child");
+      output(pointer)(graphs.add(operation.graph));
     },
     hipGraphNodeGetType: (node, type) => putInt(type, NODE_TYPES[nodes.find(node).operation.type]),
   };

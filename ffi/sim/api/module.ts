@@ -1,13 +1,14 @@
 /** The calls that load code objects and launch their kernels. */
 
-import { hipError_t } from "../../hip/mod.ts";
+import { hipError_t, hipFunction_attribute } from "../../hip/mod.ts";
 import { addressOf, readCString } from "../../pointer.ts";
 import { captureOf } from "../capture.ts";
+import { MAX_THREADS } from "../cpp/runtime.ts";
 import { libraryAt } from "../image.ts";
 import { checkLaunch } from "../launch.ts";
 import type { Machine } from "../machine.ts";
 import { Module } from "../module.ts";
-import { demand, type Handlers, output, refuse } from "../table.ts";
+import { demand, type Handlers, output, putInt, refuse } from "../table.ts";
 
 const MAX_GRID_X = 2 ** 31 - 1;
 const MAX_GRID_YZ = 2 ** 21 - 1;
@@ -15,7 +16,7 @@ const MAX_GRID_YZ = 2 ** 21 - 1;
 /** Serves the module calls. */
 export function moduleCalls(
   machine: Machine,
-): Pick<Handlers, `hipModule${string}` & keyof Handlers> {
+): Pick<Handlers, `hip${"Module" | "Func"}${string}` & keyof Handlers> {
   function findModule(handle: bigint): Module {
     demand(handle, hipError_t.hipErrorInvalidResourceHandle);
     return machine.modules.find(handle);
@@ -44,6 +45,15 @@ export function moduleCalls(
       const name = namePointer && readCString(namePointer);
       demand(name);
       put(findModule(handle).handles.get(name) ?? refuse(hipError_t.hipErrorNotFound));
+    },
+    hipFuncGetAttribute(value, attribute, kernel) {
+      machine.kernels.find(kernel);
+      // A host build has no launch bounds, and keeps its __shared__ variables elsewhere.
+      const known = new Map<number, number>([
+        [hipFunction_attribute.HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, MAX_THREADS],
+        [hipFunction_attribute.HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 0],
+      ]);
+      putInt(value, known.get(attribute) ?? refuse(hipError_t.hipErrorNotSupported));
     },
     hipModuleLaunchKernel(f, x, y, z, blockX, blockY, blockZ, sharedBytes, handle, args, extra) {
       const stream = machine.stream(handle, hipError_t.hipErrorInvalidValue);

@@ -1,10 +1,11 @@
 /** The calls on streams and events, capture included. */
 
 import * as hip from "../../hip/mod.ts";
+import { addressOf } from "../../pointer.ts";
 import { Capture, forbidCapturedEvent, forbidWaitInCapture, isRecording } from "../capture.ts";
 import type { Machine } from "../machine.ts";
 import { type Event, Stream } from "../queue.ts";
-import { demand, type Handlers, output, refuse, target } from "../table.ts";
+import { array, demand, type Handlers, output, putInt, refuse, target } from "../table.ts";
 import { Graph } from "../topology.ts";
 
 const { hipError_t, hipStreamCaptureMode } = hip;
@@ -21,6 +22,9 @@ const EVENT_FLAGS = [hip.hipEventBlockingSync, hip.hipEventDisableTiming, hip.hi
 export function streamCalls(
   machine: Machine,
 ): Pick<Handlers, `hipStream${string}` & keyof Handlers> {
+  /** What `hipStreamGetCaptureInfo_v2` last pointed at. */
+  let reported = new BigUint64Array();
+
   function endCapture(capture: Capture): void {
     capture.end();
     machine.capturing.delete(capture.origin);
@@ -81,6 +85,23 @@ export function streamCalls(
       const isRelaxed = mode === hipStreamCaptureMode.hipStreamCaptureModeRelaxed;
       stream.capture = new Capture(stream, new Graph(machine.nodes, stream.device), isRelaxed);
       machine.capturing.add(stream);
+    },
+    hipStreamGetCaptureInfo_v2(handle, status, id, graph, dependencies, count) {
+      const stream = machine.stream(handle);
+      putInt(status, isRecording(stream) ? 1 : stream.capture ? 2 : 0);
+      if (!isRecording(stream)) return;
+      if (id || graph) refuse(hipError_t.hipErrorNotSupported);
+      reported = BigUint64Array.from(stream.capture.frontiers.get(stream)!, (node) => node.handle);
+      if (dependencies) output(dependencies)(addressOf(reported));
+      if (count) output(count)(reported.length);
+    },
+    hipStreamUpdateCaptureDependencies(handle, list, count, flags) {
+      const stream = machine.stream(handle);
+      demand(isRecording(stream), hipError_t.hipErrorIllegalState);
+      const nodes = Array.from(array(list, count), (node) => machine.nodes.find(node));
+      const { hipStreamSetCaptureDependencies } = hip.hipStreamUpdateCaptureDependenciesFlags;
+      if (flags === hipStreamSetCaptureDependencies) stream.capture.frontiers.delete(stream);
+      stream.capture.follow(stream, nodes);
     },
     hipStreamEndCapture(handle, pointer) {
       const put = output(pointer);

@@ -1,127 +1,170 @@
 /** Recording a stream's work as a graph. */
 
-import { hipEventDisableTiming, hipStreamCaptureMode } from "../../../ffi/hip/mod.ts";
-import { OUT64 } from "../device.ts";
-import { ok } from "../errors.ts";
-import type { Stream } from "../stream.ts";
+import {
+  hipEventDisableTiming,
+  hipStreamCaptureMode,
+  hipStreamCaptureStatus,
+  hipStreamUpdateCaptureDependenciesFlags,
+} from "../../../ffi/hip/mod.ts";
+import { bytesAt } from "../../../ffi/pointer.ts";
+import { aside } from "../observer.ts";
+import { OUT32, OUT64 } from "../out.ts";
+import type { StreamState } from "../stream_state.ts";
 import { notA, requireSynchronous } from "../validate.ts";
-import { Graph } from "./graph.ts";
-import { leadsTo } from "./hazards.ts";
-import type { Use } from "./node.ts";
+import { GraphState } from "./graph_state.ts";
+import type { Operation } from "./operation.ts";
 
-const GLOBAL = hipStreamCaptureMode.hipStreamCaptureModeGlobal;
+/** One of HIP's three capture modes. */
+export type CaptureMode = "global" | "thread-local" | "relaxed";
 
-/**
- * Where in a capture an event was recorded.
- * @internal
- */
+const MODES: Record<CaptureMode, number> = {
+  global: hipStreamCaptureMode.hipStreamCaptureModeGlobal,
+  "thread-local": hipStreamCaptureMode.hipStreamCaptureModeThreadLocal,
+  relaxed: hipStreamCaptureMode.hipStreamCaptureModeRelaxed,
+};
+const SET = hipStreamUpdateCaptureDependenciesFlags.hipStreamSetCaptureDependencies;
+const COUNT = OUT64.subarray(1);
+
+/** Where in a capture an event was recorded. */
 export interface CapturePoint {
   readonly capture: Capture;
-  readonly stream: Stream;
-  readonly steps: readonly number[];
+  readonly nodes: readonly bigint[];
 }
 
 interface Member {
   /** Kept here because the callback may dispose the stream. */
   readonly handle: bigint;
-  /** The steps that its next one will follow. */
-  steps: readonly number[];
-  /** The streams other than the origin that have waited for it. */
-  readonly waiters: Set<Stream>;
+  /** The nodes that its next one will follow. */
+  nodes: readonly bigint[];
 }
 
-/** @internal */
 export class Capture {
-  readonly uses: Set<Use> = new Set();
-  readonly copyForms: string[] = [];
-  readonly members: Map<Stream, Member> = new Map();
-  readonly #origin: Stream;
-  /** The steps that nothing follows yet, and their streams. */
-  readonly #leaves = new Map<number, Stream>();
-  #steps = 0;
+  /** What each of the nodes that the library has captured does. */
+  readonly operations: Map<bigint, Operation> = new Map();
+  readonly members: Map<StreamState, Member> = new Map();
+  readonly #origin: StreamState;
+  /** The nodes that nothing follows yet, and their streams. */
+  readonly #leaves = new Map<bigint, StreamState>();
 
-  constructor(origin: Stream) {
+  constructor(origin: StreamState) {
     this.#origin = origin;
     this.#member(origin);
   }
 
-  /** Notes one operation that a stream has recorded. */
-  add(stream: Stream, uses: readonly Use[]): void {
+  /** Notes the operation that a stream has just recorded. */
+  add(stream: StreamState, operation: Operation): void {
+    const [node] = this.#catchUp(stream);
+    if (node !== undefined) this.operations.set(node, operation);
+  }
+
+  pointOf(stream: StreamState): CapturePoint {
+    return { capture: this, nodes: this.#catchUp(stream) };
+  }
+
+  /** Makes a stream wait for an event of this capture, which draws the stream in. */
+  wait(waiter: StreamState, event: bigint, point: CapturePoint): void {
+    const { scope, device, handle } = waiter;
+    const nodes = [...new Set([...waiter.capturing ? this.#catchUp(waiter) : [], ...point.nodes])];
+    if (scope.repairs(scope.bugsFor("set-capture-dependencies"))) {
+      // Runtimes go wrong in the links that they keep between streams and events. This makes none
+      // but the one that each stream needs to the origin.
+      if (!waiter.capturing) scope.ok("hipStreamWaitEvent", this.#link(this.#origin, handle));
+      this.#member(waiter);
+      const list = BigUint64Array.from(nodes);
+      const status = device.enter().hipStreamUpdateCaptureDependencies(
+        handle,
+        nodes.length > 0 ? list : null,
+        BigInt(list.length),
+        SET,
+      );
+      scope.ok("hipStreamUpdateCaptureDependencies", status);
+    } else {
+      scope.ok("hipStreamWaitEvent", device.enter().hipStreamWaitEvent(handle, event, 0));
+    }
+    this.#member(waiter).nodes = nodes;
+  }
+
+  /**
+   * Makes the origin wait for any work that it does not follow, and says whether there was any.
+   * AMD's runtime never lets go of the streams of a capture that ends unjoined.
+   */
+  rejoin(): boolean {
+    if (this.members.size === 1) return false;
+    for (const stream of this.members.keys()) this.#catchUp(stream);
+    const { handle, nodes } = this.#member(this.#origin);
+    const followed = new Set(nodes);
+    const loose = [...this.#leaves].filter(([node]) => !followed.has(node));
+    for (const [, stream] of loose) this.#origin.scope.handled(this.#link(stream, handle));
+    return loose.length > 0;
+  }
+
+  /** Makes the stream `to` wait for a member, through a new event. Gives HIP's status. */
+  #link(from: StreamState, to: bigint): number {
+    const api = from.device.enter();
+    const created = api.hipEventCreateWithFlags(OUT64, hipEventDisableTiming);
+    if (created !== 0) return created;
+    const event = OUT64[0];
+    from.device.runtime.whenFree(() => api.hipEventDestroy(event));
+    return api.hipEventRecord(event, this.#member(from).handle) ||
+      api.hipStreamWaitEvent(to, event, 0);
+  }
+
+  /** Asks HIP for a stream's last nodes, which `gpu.raw` or another library may have added. */
+  #catchUp(stream: StreamState): readonly bigint[] {
     const member = this.#member(stream);
-    for (const use of uses) this.uses.add(use);
-    for (const step of member.steps) this.#leaves.delete(step);
-    member.steps = [++this.#steps];
-    this.#leaves.set(this.#steps, stream);
+    const nodes = aside(() => {
+      const status = stream.device.enter().hipStreamGetCaptureInfo_v2(
+        member.handle,
+        OUT32,
+        null,
+        null,
+        OUT64,
+        COUNT,
+      );
+      // A capture that has failed says so when it ends.
+      const active = OUT32[0] === hipStreamCaptureStatus.hipStreamCaptureStatusActive;
+      if (stream.scope.handled(status) !== 0 || !active) return [];
+      return [...new BigUint64Array(bytesAt(OUT64[0], 8 * Number(COUNT[0])).slice().buffer)];
+    });
+    if (nodes.length !== 1 || member.nodes.includes(nodes[0])) return member.nodes;
+    for (const node of member.nodes) this.#leaves.delete(node);
+    this.#leaves.set(nodes[0], stream);
+    return member.nodes = nodes;
   }
 
-  pointOf(stream: Stream): CapturePoint {
-    return { capture: this, stream, steps: this.#member(stream).steps };
-  }
-
-  /** Refuses a wait that this runtime would get wrong. */
-  avoidWaitBugs(waiter: Stream, { stream, steps }: CapturePoint): void {
-    if (waiter !== this.#origin && leadsTo(waiter, stream, (it) => this.#waitersOf(it))) {
-      waiter.scope.avoid("capture-wait-cycle-crashes");
-    }
-    if (this.members.get(waiter)?.steps.some((step) => steps.includes(step))) {
-      waiter.scope.avoid("repeated-capture-wait-fails");
-    }
-  }
-
-  /** Notes a wait, which draws the stream into the capture. */
-  follow(waiter: Stream, { stream, steps }: CapturePoint): void {
-    const member = this.#member(waiter);
-    member.steps = [...new Set([...member.steps, ...steps])];
-    if (waiter !== this.#origin) this.#member(stream).waiters.add(waiter);
-  }
-
-  /** The streams with work that the origin has not waited for. */
-  unjoined(): Stream[] {
-    const { steps } = this.#member(this.#origin);
-    return [...this.#leaves].filter(([step]) => !steps.includes(step)).map(([, stream]) => stream);
-  }
-
-  #waitersOf(stream: Stream): Iterable<Stream> {
-    return this.members.get(stream)?.waiters ?? [];
-  }
-
-  #member(stream: Stream): Member {
+  #member(stream: StreamState): Member {
     if (!stream.capturing) {
-      this.members.set(stream, { handle: stream.handle, steps: [], waiters: new Set() });
+      this.members.set(stream, { handle: stream.handle, nodes: [] });
       stream.capturing = this;
     }
     return this.members.get(stream)!;
   }
 }
 
-/** AMD's runtime never lets go of the streams of a capture that ends unjoined, so none does. */
-function rejoin({ members }: Capture, origin: bigint, stream: Stream): void {
-  const api = stream.device.enter();
-  if (api.hipEventCreateWithFlags(OUT64, hipEventDisableTiming) !== 0) return;
-  const event = OUT64[0];
-  if (api.hipEventRecord(event, members.get(stream)!.handle) === 0) {
-    api.hipStreamWaitEvent(origin, event, 0);
-  }
-  stream.device.runtime.whenFree(() => api.hipEventDestroy(event));
-}
-
 /** On some runtimes a failed capture leaves its streams unusable until they finish an empty one. */
-function repair({ members }: Capture): void {
-  for (const [{ device }, { handle }] of members) {
-    if (!device.backend.knownBugs.has("failed-capture-breaks-stream")) return;
+function restart({ members }: Capture): void {
+  for (const [{ device, scope }, { handle }] of members) {
+    if (!scope.repairs(scope.bugsFor("restart-capture"))) continue;
     const api = device.enter();
-    api.hipStreamBeginCapture(handle, GLOBAL);
-    if (api.hipStreamEndCapture(handle, OUT64) === 0) api.hipGraphDestroy(OUT64[0]);
+    scope.handled(api.hipStreamBeginCapture(handle, MODES["thread-local"]));
+    if (scope.handled(api.hipStreamEndCapture(handle, OUT64)) === 0) api.hipGraphDestroy(OUT64[0]);
   }
 }
 
 /** Captures what `record` queues. Whatever happens, the streams are usable afterwards. */
-export function captureGraph(stream: Stream, record: () => unknown): Graph {
+export function captureGraph(
+  stream: StreamState,
+  record: () => unknown,
+  mode: CaptureMode,
+): GraphState {
   const { device, handle, scope } = stream;
   const { runtime } = device;
   if (typeof record !== "function") throw notA("record", "a function", record);
+  if (!Object.hasOwn(MODES, mode)) {
+    throw notA("mode", '"global", "thread-local" or "relaxed"', mode);
+  }
   if (runtime.capture) throw new TypeError("A capture is already in progress");
-  ok("hipStreamBeginCapture", device.enter().hipStreamBeginCapture(handle, GLOBAL));
+  scope.ok("hipStreamBeginCapture", device.enter().hipStreamBeginCapture(handle, MODES[mode]));
   const capture = runtime.capture = new Capture(stream);
 
   const errors: unknown[] = [];
@@ -130,21 +173,21 @@ export function captureGraph(stream: Stream, record: () => unknown): Graph {
   } catch (error) {
     errors.push(error);
   }
-  for (const loose of capture.unjoined()) {
-    rejoin(capture, handle, loose);
+  if (capture.rejoin()) {
     errors.push(new TypeError("A capture's stream must wait for the work on those that joined it"));
   }
 
-  const status = device.enter().hipStreamEndCapture(handle, OUT64);
-  const graph = status === 0 ? new Graph(scope, OUT64[0]) : undefined;
+  const status = scope.handled(device.enter().hipStreamEndCapture(handle, OUT64));
+  const graph = status === 0 ? new GraphState(scope, OUT64[0]) : undefined;
   for (const joined of capture.members.keys()) joined.capturing = undefined;
   runtime.capture = undefined;
   try {
-    if (!graph) repair(capture);
+    if (!graph) restart(capture);
     if (errors.length > 0) throw errors[0];
-    ok("hipStreamEndCapture", status);
+    scope.ok("hipStreamEndCapture", status);
     if (scope.closed) throw new TypeError("The GPU was disposed");
-    return graph!.adopt([...capture.uses], capture.copyForms);
+    graph!.read(capture.operations);
+    return graph!;
   } catch (error) {
     graph?.[Symbol.dispose]();
     throw error;

@@ -1,30 +1,23 @@
 /** Launching and updating an executable graph. */
 
-import { hipError_t, hipGraphExecUpdateResult } from "../../../ffi/hip/mod.ts";
-import { OUT32, OUT64 } from "../device.ts";
-import { enumName, GraphUpdateError, ok } from "../errors.ts";
+import type { KnownBug } from "../../../ffi/known_bugs.ts";
 import type { Arguments, ParameterType } from "../kernel/arguments.ts";
-import { Kernel, type LaunchShape } from "../kernel/kernel.ts";
-import { Module } from "../kernel/module.ts";
+import { type Kernel, KernelState, type LaunchShape } from "../kernel/kernel.ts";
 import type { CopyEnds } from "../memory/copy.ts";
 import type { MemsetOptions } from "../memory/memset.ts";
-import { spanOf } from "../memory/span.ts";
 import type { Memory } from "../memory/views.ts";
 import { Resource } from "../resource.ts";
-import { createStream, type Stream, streamOn } from "../stream.ts";
+import { stateOf } from "../state.ts";
+import type { Stream } from "../stream.ts";
+import { streamOn, StreamState } from "../stream_state.ts";
 import { notA } from "../validate.ts";
-import { Graph } from "./graph.ts";
-import { avoidDisablingBugs, childrenOf } from "./hazards.ts";
+import { ExecState } from "./exec_state.ts";
+import { Executable } from "./executable.ts";
+import type { Graph } from "./graph.ts";
+import { GraphState } from "./graph_state.ts";
 import { serve } from "./host.ts";
-import type { GraphNode, NodeKind, Use } from "./node.ts";
-import { copyPlan, memsetParameters } from "./parameters.ts";
-import type { Outline } from "./topology.ts";
-import type { Uses } from "./uses.ts";
-
-/** AMD's runtime reads a node's old kernel when it is given a new one. */
-function requireModules(uses: readonly Use[]): void {
-  for (const use of uses) if (use instanceof Module) use.requireForGraph();
-}
+import type { GraphNode } from "./node.ts";
+import { copyOf, memsetOf, type NodeKind } from "./operation.ts";
 
 /**
  * An instantiated graph. Its methods take the nodes of the graph that it was made from, and change
@@ -48,37 +41,26 @@ function requireModules(uses: readonly Use[]): void {
  * ```
  */
 export class GraphExec extends Resource {
-  readonly #graph: Graph;
-  readonly #serialLimit: number;
-  readonly #outline: Outline;
-  #uses: Uses;
-  /** What each node uses now, by serial number, where that is not what it was made with. */
-  #replaced: (readonly Use[] | undefined)[] = [];
-  #halfUpdated = false;
+  readonly #state = stateOf(ExecState, this);
 
-  /** @ignore */
-  constructor(
-    graph: Graph,
-    handle: bigint,
-    serialLimit: number,
-    { uses, outline }: { uses: Uses; outline: Outline },
-  ) {
-    super(graph.scope, "executable graph", handle);
-    this.#graph = graph;
-    this.#serialLimit = serialLimit;
-    this.#outline = outline;
-    this.#uses = uses;
+  /** The ids of the runtime's bugs that it works around. With none, HIP has the graph as it is. */
+  get repairs(): KnownBug[] {
+    return [...this.#state.repairs];
   }
 
   /** Queues the graph on the stream, or else on the null stream. */
   launch(stream?: Stream): void {
-    const queue = this.#prepare(stream);
-    if (this.#uses.hostCalls.size > 0) {
+    const { scope, references } = this.#state;
+    const queue = this.#queue(stream);
+    const launches = this.#state.launches();
+    if (references.hostCalls.size > 0) {
       throw new TypeError("A graph with a host node could deadlock in launch(). Use await run()");
     }
-    queue.retain(this, 0);
-    for (const { buffer } of this.#uses.arrays) queue.retain(buffer, 0);
-    ok("hipGraphLaunch", this.device.enter().hipGraphLaunch(this.handle, queue.handle));
+    for (const { buffer } of references.arrays) queue.retain(buffer, 0);
+    for (const launch of launches) {
+      if (launch instanceof Executable) launch.launch(queue);
+      else launch.issue(scope, queue.handle);
+    }
   }
 
   /**
@@ -86,22 +68,29 @@ export class GraphExec extends Resource {
    * While a graph with a host node runs, other calls throw and disposals are put off.
    */
   async run(stream?: Stream): Promise<void> {
-    const queue = this.#prepare(stream);
-    if (this.#uses.hostCalls.size === 0) {
+    const { scope, device, references: { hostCalls } } = this.#state;
+    const queue = this.#queue(stream);
+    if (hostCalls.size === 0) {
       this.launch(stream);
       return await queue.done();
     }
-    const { runtime, backend: { offThread } } = this.device;
+    const { runtime, backend: { offThread } } = device;
+    const launches = this.#state.launches();
     if (runtime.capture) throw new TypeError("A graph with a host node cannot run in a capture");
     // On another thread the null stream would be that of another device.
-    using spare = stream ? undefined : createStream(this.scope, false);
-    const [exec, on] = [this.handle, (spare ?? queue).handle];
+    using spare = stream ? undefined : StreamState.create(scope, false);
+    const on = (spare ?? queue).handle;
     await runtime.hold(() =>
-      serve(this.#uses.hostCalls, async () => {
-        const launched = await offThread.hipGraphLaunch(exec, on);
-        const finished = await offThread.hipStreamSynchronize(on);
-        ok("hipGraphLaunch", launched);
-        ok("hipStreamSynchronize", finished);
+      serve(hostCalls, async () => {
+        for (const launch of launches) {
+          let launched = 0;
+          if (launch instanceof Executable) {
+            launched = await offThread.hipGraphLaunch(launch.handle, on);
+          } else runtime.between(() => launch.issue(scope, on));
+          const finished = await offThread.hipStreamSynchronize(on);
+          scope.ok("hipGraphLaunch", launched);
+          scope.ok("hipStreamSynchronize", finished);
+        }
       })
     );
   }
@@ -109,52 +98,32 @@ export class GraphExec extends Resource {
   /** Turns a kernel, copy or memset node on or off. A disabled node still orders its neighbours. */
   setEnabled(node: GraphNode, enabled: boolean): void {
     if (typeof enabled !== "boolean") throw notA("enabled", "true or false", enabled);
-    const handle = this.#own(node);
-    if (!enabled) avoidDisablingBugs(this.scope, this.#outline, node);
-    const status = this.device.enter().hipGraphNodeSetEnabled(this.handle, handle, +enabled);
-    ok("hipGraphNodeSetEnabled", status);
+    this.#state.setEnabled(this.#state.positionOf(node), enabled);
   }
 
   /** Whether a kernel, copy or memset node is on. */
   isEnabled(node: GraphNode): boolean {
-    const api = this.device.enter();
-    ok("hipGraphNodeGetEnabled", api.hipGraphNodeGetEnabled(this.handle, this.#own(node), OUT32));
-    return OUT32[0] !== 0;
+    return this.#state.isEnabled(this.#state.positionOf(node));
   }
 
   /** Gives a memset node another target or value. */
   setMemset(node: GraphNode, target: Memory, value: number, options?: MemsetOptions): void {
-    const handle = this.#ownOfKind(node, "memset");
-    const span = spanOf("target", target);
-    const parameters = memsetParameters(this.scope, span, value, options?.elementSize ?? 1);
-    const api = this.device.enter();
-    const status = api.hipGraphExecMemsetNodeSetParams(this.handle, handle, parameters);
-    ok("hipGraphExecMemsetNodeSetParams", status);
-    this.#replace(node, span.allocation.asUses);
+    const position = this.#positionOf(node, "memset");
+    this.#state.set(position, memsetOf(this.#state.scope, target, value, options));
   }
 
   /** Gives a copy node other ends, of the same kinds of memory. */
   setCopy(node: GraphNode, ends: CopyEnds): void {
-    const handle = this.#ownOfKind(node, "copy");
-    const plan = copyPlan(this.scope, ends);
+    const position = this.#positionOf(node, "copy");
+    const [old, plan] = [this.#state.operationAt(position), copyOf(this.#state.scope, ends)];
     // AMD's runtime casts the node to the class that the call implies, without checking.
-    if (node.form === undefined) {
-      throw new TypeError("A captured copy cannot be changed alone. Capture again and update()");
+    if (old.kind !== "copy") {
+      throw new TypeError("A copy made through gpu.raw changes only by update()");
     }
-    if (node.form !== plan.form) {
+    if (old.signature !== plan.signature) {
       throw new TypeError("A copy node must keep its kinds of memory, and stay linear or pitched");
     }
-    const { to, from, byteLength, kind, uses } = plan;
-    const [api, exec] = [this.device.enter(), this.handle];
-    if (plan.dimensions === 1) {
-      const ends = [to.address, from.address, BigInt(byteLength), kind] as const;
-      const status = api.hipGraphExecMemcpyNodeSetParams1D(exec, handle, ...ends);
-      ok("hipGraphExecMemcpyNodeSetParams1D", status);
-    } else {
-      const status = api.hipGraphExecMemcpyNodeSetParams(exec, handle, plan.parameters());
-      ok("hipGraphExecMemcpyNodeSetParams", status);
-    }
-    this.#replace(node, uses);
+    this.#state.set(position, plan);
   }
 
   /** Gives a kernel node another kernel, shape or arguments. */
@@ -164,18 +133,15 @@ export class GraphExec extends Resource {
     shape: LaunchShape,
     ...values: Arguments<S>
   ): void {
-    const handle = this.#ownOfKind(node, "kernel");
-    if (!(kernel instanceof Kernel)) throw notA("kernel", "a Kernel", kernel);
-    // Which module a captured node uses is not known, so all that it could be must be there.
-    const current = this.#replaced[node.serial] ?? node.uses;
-    requireModules(current.length > 0 ? current : this.#uses.list());
-    const { parameters, uses } = kernel.asNode(this.device, shape, values as unknown[]);
+    const position = this.#positionOf(node, "kernel");
+    const launch = stateOf(KernelState, kernel, "kernel").prepare(
+      this.#state.device,
+      shape,
+      values as unknown[],
+    );
     // AMD's runtime would check the shape against the old kernel's.
-    kernel.requireOwnBounds();
-    const api = this.device.enter();
-    const status = api.hipGraphExecKernelNodeSetParams(this.handle, handle, parameters);
-    ok("hipGraphExecKernelNodeSetParams", status);
-    this.#replace(node, uses);
+    launch.kernel.requireOwnBounds(launch);
+    this.#state.set(position, launch);
   }
 
   /**
@@ -183,66 +149,18 @@ export class GraphExec extends Resource {
    * kinds of node and the same edges. Otherwise it throws `GraphUpdateError` with the reason.
    */
   update(graph: Graph): void {
-    if (!(graph instanceof Graph)) throw notA("graph", "a Graph", graph);
-    const [exec, source] = [this.handle, graph.handleOn(this.device)];
-    const { uses, outline } = graph.snapshot();
-    const { nodes } = outline;
-    const api = this.device.enter();
-    // AMD's runtime compares only the counts of nodes and of dependencies, and changes each node
-    // before it looks at the next. A graph that differs in another way must not reach it.
-    const sameSize = nodes.length === this.#outline.nodes.length;
-    const difference = sameSize && outline.differenceFrom(this.#outline);
-    if (difference) throw new GraphUpdateError(`hipGraphExecUpdateError${difference}`);
-    requireModules(this.#uses.list());
-    if (sameSize && childrenOf(outline).length > 0) {
-      this.scope.avoid("child-graph-update-is-ignored");
-    }
-
-    const status = api.hipGraphExecUpdate(exec, source, OUT64, OUT32);
-    this.#halfUpdated = sameSize ? status !== 0 : this.#halfUpdated;
-    if (status === hipError_t.hipErrorGraphExecUpdateFailure) {
-      throw new GraphUpdateError(enumName(hipGraphExecUpdateResult, OUT32[0]));
-    }
-    ok("hipGraphExecUpdate", status);
-    this.#uses = uses;
-    this.#outline.nodes.forEach(({ serial }, i) => this.#replaced[serial] = nodes[i].uses);
+    this.#state.update(stateOf(GraphState, graph, "graph"));
   }
 
-  #prepare(stream: Stream | undefined): Stream {
-    const { device } = this;
-    this.handleOn(device);
-    const queue = streamOn(device, stream);
-    device.enter();
+  #queue(stream: Stream | undefined): StreamState {
+    const queue = streamOn(this.#state.device, stream);
     if (queue.capturing) throw new TypeError("A launch cannot be captured. Use graph.child()");
-    if (this.#halfUpdated) {
-      throw new TypeError("The runtime refused an update part way through. Instantiate again");
-    }
-    this.#uses.requireLive();
     return queue;
   }
 
-  #own(node: GraphNode): bigint {
-    const handle = this.#graph.own(node);
-    if (node.serial < this.#serialLimit) return handle;
-    throw new TypeError("The node was added after this executable graph was made");
-  }
-
-  #ownOfKind(node: GraphNode, kind: NodeKind): bigint {
-    const handle = this.#own(node);
+  #positionOf(node: GraphNode, kind: NodeKind): number {
+    const position = this.#state.positionOf(node);
     if (node.kind !== kind) throw new TypeError(`The node's kind is ${node.kind}, not ${kind}`);
-    return handle;
-  }
-
-  #replace(node: GraphNode, uses: readonly Use[]): void {
-    this.#uses.add(uses);
-    this.#uses.remove(this.#replaced[node.serial] ?? node.uses);
-    this.#replaced[node.serial] = uses;
-  }
-
-  /** @ignore */
-  protected release(handle: bigint): void {
-    // Before 6.2, the runtime frees a launch that is still running.
-    this.device.runtime.waitForUsers(this);
-    ok("hipGraphExecDestroy", this.device.enter().hipGraphExecDestroy(handle));
+    return position;
   }
 }

@@ -33,8 +33,8 @@ function createEntryPoint(): bigint {
   return Deno.UnsafePointer.value(callback.pointer);
 }
 
-/** @internal */
 export class HostCall {
+  readonly kind = "host";
   readonly id: bigint = ++lastId;
   readonly callback: () => unknown;
 

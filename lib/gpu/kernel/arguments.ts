@@ -45,7 +45,7 @@ function float(name: string, value: unknown): number {
 
 const WRITERS: Record<Exclude<ParameterType, object>, Writer> = {
   ptr: (view, at, value, name, device) =>
-    view.setBigUint64(at, value === null ? 0n : spanOf(name, value).addressOn(device), true),
+    view.setBigUint64(at, value === null ? 0n : spanOf(value, name).addressOn(device), true),
   bool(view, at, value, name) {
     if (typeof value !== "boolean") throw notA(name, "true or false", value);
     view.setUint8(at, +value);
@@ -90,14 +90,13 @@ export function parameterSize(type: ParameterType): number {
   return type === "ptr" ? 8 : type === "bool" ? 1 : scalarSize(type);
 }
 
-/**
- * One kernel's arguments in native memory. HIP copies them during each call, so it is reused.
- * @internal
- */
+/** One kernel's arguments in native memory. HIP copies them during each call, so it is reused. */
 export class ArgumentBlock {
   /** HIP's `kernelParams`: a pointer to each argument. */
   readonly pointers: BigUint64Array;
   readonly address: bigint;
+  /** The arguments that were last set. */
+  readonly bytes: Uint8Array;
   readonly #kernel: string;
   readonly #device: Device;
   readonly #view: DataView;
@@ -105,7 +104,7 @@ export class ArgumentBlock {
 
   constructor(device: Device, kernel: string, signature: readonly ParameterType[]) {
     const strides = signature.map((type) => Math.ceil(parameterSize(type) / 16) * 16);
-    const bytes = new Uint8Array(strides.reduce((sum, stride) => sum + stride, 16));
+    const bytes = this.bytes = new Uint8Array(strides.reduce((sum, stride) => sum + stride, 16));
     this.pointers = new BigUint64Array(signature.length + 1);
     this.address = addressOf(this.pointers);
     this.#kernel = kernel;
@@ -136,6 +135,6 @@ export class ArgumentBlock {
   allocationsIn(values: readonly unknown[]): Allocation[] {
     return values
       .filter((value, i) => value !== null && this.#slots[i].write === WRITERS.ptr)
-      .map((value) => (value as Memory).span.allocation);
+      .map((value) => spanOf(value).allocation);
   }
 }

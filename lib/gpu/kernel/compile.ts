@@ -1,9 +1,10 @@
 /** Compiling HIP source with hiprtc. */
 
 import { addressOf, cString, readCString } from "../../../ffi/pointer.ts";
-import { step, tell } from "../../check/steps.ts";
-import { type Device, OUT64 } from "../device.ts";
-import { CompileError, ok } from "../errors.ts";
+import { CompileError } from "../errors.ts";
+import { aside, tell } from "../observer.ts";
+import { OUT64 } from "../out.ts";
+import type { Scope } from "../scope.ts";
 import { notA } from "../validate.ts";
 import { type Compiled, readCache, writeCache } from "./cache.ts";
 
@@ -31,11 +32,12 @@ function requireText(name: string, texts: readonly unknown[]): void {
 }
 
 /** Gives the code object for a device, from the cache if it is there. */
-export function compile(device: Device, text: string, settings: CompileOptions): Compiled {
+export function compile(scope: Scope, text: string, settings: CompileOptions): Compiled {
   const { options = [], kernels = [], cache = true } = settings;
   requireText("source", [text]);
   requireText("options", options);
   requireText("kernels", kernels);
+  const { device } = scope;
   device.enter();
   const source = text.replace(/^\uFEFF/, "").replace(RUNTIME_HEADER, "");
   const { backend, index } = device;
@@ -47,19 +49,19 @@ export function compile(device: Device, text: string, settings: CompileOptions):
   tell(backend, { kind: "source", source, options, kernels });
   let compiled = cached ? readCache(key) : undefined;
   if (!compiled) {
-    compiled = step({ kind: "aside" }, () => runCompiler(device, source, flags, kernels));
+    compiled = aside(() => runCompiler(scope, source, flags, kernels));
     if (cached) writeCache(key, compiled);
   }
   return compiled;
 }
 
 function runCompiler(
-  device: Device,
+  scope: Scope,
   source: string,
   flags: readonly string[],
   kernels: readonly string[],
 ): Compiled {
-  const api = device.enter();
+  const api = scope.device.enter();
   const created = api.hiprtcCreateProgram(
     OUT64,
     cString(source),
@@ -68,22 +70,24 @@ function runCompiler(
     null,
     null,
   );
-  ok("hiprtcCreateProgram", created);
+  scope.ok("hiprtcCreateProgram", created);
   const program = OUT64[0];
   const fetch = (what: "ProgramLog" | "Code", spare: number): Uint8Array => {
-    ok(`hiprtcGet${what}Size`, api[`hiprtcGet${what}Size`](program, OUT64));
+    scope.ok(`hiprtcGet${what}Size`, api[`hiprtcGet${what}Size`](program, OUT64));
     const bytes = new Uint8Array(Number(OUT64[0]) + spare);
-    if (OUT64[0] > 0n) ok(`hiprtcGet${what}`, api[`hiprtcGet${what}`](program, bytes));
+    if (OUT64[0] > 0n) scope.ok(`hiprtcGet${what}`, api[`hiprtcGet${what}`](program, bytes));
     return bytes;
   };
   try {
     for (const name of kernels) {
-      ok("hiprtcAddNameExpression", api.hiprtcAddNameExpression(program, cString(name)));
+      scope.ok("hiprtcAddNameExpression", api.hiprtcAddNameExpression(program, cString(name)));
     }
     const status = api.hiprtcCompileProgram(program, flags.length, stringArray(flags));
-    if (status !== 0) throw new CompileError(status, readCString(fetch("ProgramLog", 1)));
+    if (status !== 0) {
+      throw new CompileError(scope.handled(status), readCString(fetch("ProgramLog", 1)));
+    }
     const symbols = kernels.map((name) => {
-      ok("hiprtcGetLoweredName", api.hiprtcGetLoweredName(program, cString(name), OUT64));
+      scope.ok("hiprtcGetLoweredName", api.hiprtcGetLoweredName(program, cString(name), OUT64));
       return [name, readCString(OUT64[0])];
     });
     return { image: fetch("Code", 0), symbols: Object.fromEntries(symbols) };

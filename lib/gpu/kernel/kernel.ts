@@ -1,11 +1,14 @@
 /** Launching a kernel. */
 
-import { hipError_t, hipFunction_attribute, hipKernelNodeParams } from "../../../ffi/hip/mod.ts";
+import { hipFunction_attribute, hipKernelNodeParams } from "../../../ffi/hip/mod.ts";
 import { pack } from "../../../ffi/struct.ts";
-import { type Device, OUT32 } from "../device.ts";
-import { ok } from "../errors.ts";
-import type { Resource } from "../resource.ts";
-import { streamOn, type StreamOption } from "../stream.ts";
+import type { Device } from "../device.ts";
+import type { Allocation } from "../memory/allocation.ts";
+import { OUT32 } from "../out.ts";
+import type { ResourceState } from "../resource.ts";
+import { Facade, stateOf } from "../state.ts";
+import type { StreamOption } from "../stream.ts";
+import { streamOn, type StreamState } from "../stream_state.ts";
 import { notA, requireInteger } from "../validate.ts";
 import { ArgumentBlock, type Arguments, type ParameterType } from "./arguments.ts";
 
@@ -54,36 +57,45 @@ function readShape({ limits }: Device, { grid, block, sharedBytes = 0 }: LaunchS
   }
 }
 
-/** A kernel of a module, with the types of its parameters. It lasts as long as the module. */
-export class Kernel<S extends readonly ParameterType[] = readonly ParameterType[]> {
-  /** The name that it was asked for by. */
+/** A launch as a graph holds it. */
+export interface KernelLaunch {
+  readonly kind: "kernel";
+  readonly kernel: KernelState;
+  /** Grid x, y and z, block x, y and z, and shared bytes. */
+  readonly shape: Int32Array;
+  readonly arguments: Uint8Array;
+  readonly allocations: readonly Allocation[];
+}
+
+export class KernelState {
+  static readonly described = "a Kernel";
+  readonly module: ResourceState;
   readonly name: string;
-  readonly #module: Resource;
   readonly #handle: bigint;
   readonly #arguments: ArgumentBlock;
   readonly #attributes: number[] = [];
 
-  /** @ignore */
-  constructor(module: Resource, name: string, handle: bigint, signature: S) {
+  constructor(
+    module: ResourceState,
+    name: string,
+    handle: bigint,
+    signature: readonly ParameterType[],
+  ) {
+    this.module = module;
     this.name = name;
-    this.#module = module;
     this.#handle = handle;
     this.#arguments = new ArgumentBlock(module.device, name, signature);
   }
 
-  /** HIP's `hipFunction_t`, for calls through `gpu.raw`. */
   get handle(): bigint {
-    this.#module.handleOn(this.#module.device);
+    this.module.handleOn(this.module.device);
     return this.#handle;
   }
 
-  /** Queues the kernel on the stream, or else on the null stream. */
-  launch(options: LaunchShape & StreamOption, ...values: Arguments<S>): void {
-    const { device } = this.#module;
-    const { handle } = this;
-    const stream = streamOn(device, options.stream);
-    this.#readShape(options);
-    this.#arguments.set(values as unknown[]);
+  launch(shape: LaunchShape, stream: StreamState, values: readonly unknown[]): void {
+    const { handle, module: { device, scope } } = this;
+    this.#readShape(shape);
+    this.#arguments.set(values);
     const status = device.enter().hipModuleLaunchKernel(
       handle,
       SHAPE[0],
@@ -97,47 +109,42 @@ export class Kernel<S extends readonly ParameterType[] = readonly ParameterType[
       this.#arguments.pointers,
       null,
     );
-    ok("hipModuleLaunchKernel", status);
-    stream.capturing?.add(stream, this.#uses(values as unknown[]));
+    scope.ok("hipModuleLaunchKernel", status);
+    stream.capturing?.add(stream, this.#keep(values));
   }
 
-  /**
-   * The launch as `hipKernelNodeParams`, which hold until this kernel is next used.
-   * @ignore
-   */
-  asNode(
-    device: Device,
-    shape: LaunchShape,
-    values: readonly unknown[],
-  ): { parameters: Uint8Array; uses: Resource[] } {
-    this.#module.handleOn(device);
+  /** Checks a launch that is to run later. */
+  prepare(device: Device, shape: LaunchShape, values: readonly unknown[]): KernelLaunch {
+    this.module.handleOn(device);
     this.#readShape(shape);
     this.#arguments.set(values);
-    const parameters = pack(hipKernelNodeParams, {
-      func: this.#handle,
-      "gridDim.x": SHAPE[0],
-      "gridDim.y": SHAPE[1],
-      "gridDim.z": SHAPE[2],
-      "blockDim.x": SHAPE[3],
-      "blockDim.y": SHAPE[4],
-      "blockDim.z": SHAPE[5],
-      sharedMemBytes: SHAPE[6],
-      kernelParams: this.#arguments.address,
-    });
-    return { parameters, uses: this.#uses(values) };
+    return this.#keep(values);
   }
 
-  /**
-   * Throws if the kernel's own bounds rule out the shape that `asNode` has just read.
-   * @ignore
-   */
-  requireOwnBounds(): void {
+  /** A launch as `hipKernelNodeParams`, which hold until this kernel is next used. */
+  nodeParameters({ shape, arguments: bytes }: KernelLaunch): Uint8Array {
+    this.#arguments.bytes.set(bytes);
+    return pack(hipKernelNodeParams, {
+      func: this.#handle,
+      "gridDim.x": shape[0],
+      "gridDim.y": shape[1],
+      "gridDim.z": shape[2],
+      "blockDim.x": shape[3],
+      "blockDim.y": shape[4],
+      "blockDim.z": shape[5],
+      sharedMemBytes: shape[6],
+      kernelParams: this.#arguments.address,
+    });
+  }
+
+  /** Throws if the kernel's own bounds rule out a launch. */
+  requireOwnBounds({ shape }: KernelLaunch): void {
     const most = this.#attribute(hipFunction_attribute.HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-    if (most) requireInteger("Threads per block", SHAPE[3] * SHAPE[4] * SHAPE[5], 1, most);
+    requireInteger("Threads per block", shape[3] * shape[4] * shape[5], 1, most);
   }
 
   #readShape(shape: LaunchShape): void {
-    const { device } = this.#module;
+    const { device } = this.module;
     readShape(device, shape);
     if (SHAPE[6] === 0) return;
     // AMD's runtime checks only the dynamic part, and then dispatches what cannot run.
@@ -145,15 +152,39 @@ export class Kernel<S extends readonly ParameterType[] = readonly ParameterType[
     requireInteger("sharedBytes", SHAPE[6], 0, device.limits.sharedBytes - declared);
   }
 
-  /** It is 0 on a platform that does not tell, and so has to check for itself. */
   #attribute(id: number): number {
     if (this.#attributes[id] !== undefined) return this.#attributes[id];
-    const status = this.#module.device.enter().hipFuncGetAttribute(OUT32, id, this.#handle);
-    if (status !== hipError_t.hipErrorNotSupported) ok("hipFuncGetAttribute", status);
-    return this.#attributes[id] = status === 0 ? OUT32[0] : 0;
+    const { device, scope } = this.module;
+    scope.ok("hipFuncGetAttribute", device.enter().hipFuncGetAttribute(OUT32, id, this.#handle));
+    return this.#attributes[id] = OUT32[0];
   }
 
-  #uses(values: readonly unknown[]): Resource[] {
-    return [this.#module, ...this.#arguments.allocationsIn(values)];
+  /** The launch that was last checked. */
+  #keep(values: readonly unknown[]): KernelLaunch {
+    return {
+      kind: "kernel",
+      kernel: this,
+      shape: SHAPE.slice(),
+      arguments: this.#arguments.bytes.slice(),
+      allocations: this.#arguments.allocationsIn(values),
+    };
+  }
+}
+
+/** A kernel of a module, with the types of its parameters. It lasts as long as the module. */
+export class Kernel<S extends readonly ParameterType[] = readonly ParameterType[]> extends Facade {
+  readonly #state = stateOf(KernelState, this);
+  /** The name that it was asked for by. */
+  readonly name: string = this.#state.name;
+
+  /** HIP's `hipFunction_t`, for calls through `gpu.raw`. */
+  get handle(): bigint {
+    return this.#state.handle;
+  }
+
+  /** Queues the kernel on the stream, or else on the null stream. */
+  launch(options: LaunchShape & StreamOption, ...values: Arguments<S>): void {
+    const state = this.#state;
+    state.launch(options, streamOn(state.module.device, options.stream), values as unknown[]);
   }
 }

@@ -2,15 +2,17 @@
 
 import { hipError_t } from "../../../ffi/hip/mod.ts";
 import { addressOf, cString } from "../../../ffi/pointer.ts";
-import { tell } from "../../check/steps.ts";
-import { OUT64 } from "../device.ts";
-import { CompileError, ok, runAll } from "../errors.ts";
-import { Resource, type Scope } from "../resource.ts";
+import { CompileError, KnownBugError, runAll } from "../errors.ts";
+import { tell } from "../observer.ts";
+import { OUT64 } from "../out.ts";
+import { Resource, ResourceState } from "../resource.ts";
+import type { Scope } from "../scope.ts";
+import { stateOf } from "../state.ts";
 import { notA } from "../validate.ts";
 import { parameterSize, type ParameterType } from "./arguments.ts";
 import type { Compiled } from "./cache.ts";
 import { compile, type CompileOptions } from "./compile.ts";
-import { Kernel } from "./kernel.ts";
+import { Kernel, KernelState } from "./kernel.ts";
 
 /** A code object that HIP has loaded. It may read the image for as long as that lasts. */
 interface Loaded extends Compiled {
@@ -30,22 +32,108 @@ function load(scope: Scope, { image, symbols }: Compiled): Loaded {
   device.backend.checkImage(own, device.index);
   tell(device.backend, { kind: "image", symbols });
   const bug = "newer-dynamic-shared-crashes";
-  if (scope.avoids(bug) && new TextDecoder("latin1").decode(own).includes(NEWER_ARGUMENT)) {
-    scope.avoid(bug);
+  const exposed = device.backend.knownBugs.has(bug) && !scope.allows(bug);
+  if (exposed && new TextDecoder("latin1").decode(own).includes(NEWER_ARGUMENT)) {
+    throw new KnownBugError(bug, device.backend.runtimeVersion, "Use this version's own compiler");
   }
-  ok("hipModuleLoadData", api.hipModuleLoadData(OUT64, addressOf(own)));
+  scope.ok("hipModuleLoadData", api.hipModuleLoadData(OUT64, addressOf(own)));
   return { image: own, symbols, handle: OUT64[0] };
 }
 
 /** Loads a code object. */
 export function loadModule(scope: Scope, image: Uint8Array): Module {
   if (!(image instanceof Uint8Array)) throw notA("image", "a Uint8Array", image);
-  return new Module(scope, { image, symbols: {} });
+  return new Module(new ModuleState(scope, { image, symbols: {} }));
 }
 
 /** Compiles source and loads it. */
 export function compileModule(scope: Scope, source: string, options: CompileOptions): Module {
-  return new Module(scope, compile(scope.device, source, options), { source, options });
+  return new Module(new ModuleState(scope, compile(scope, source, options), { source, options }));
+}
+
+class ModuleState extends ResourceState {
+  readonly #loaded: Loaded[];
+  readonly #origin: { source: string; options: CompileOptions } | undefined;
+  #firstUsed: Loaded | undefined;
+
+  constructor(
+    scope: Scope,
+    compiled: Compiled,
+    origin?: { source: string; options: CompileOptions },
+  ) {
+    const loaded = load(scope, compiled);
+    super(scope, "module", loaded.handle);
+    this.#loaded = [loaded];
+    this.#origin = origin;
+  }
+
+  get image(): Uint8Array {
+    return this.#loaded[0].image.slice();
+  }
+
+  kernel(name: string, signature: readonly ParameterType[]): KernelState {
+    const { device } = this;
+    this.handleOn(device);
+    if (typeof name !== "string" || name === "") throw notA("name", "a kernel's name", name);
+    if (!Array.isArray(signature)) throw notA("signature", "an array of types", signature);
+    const declared = signature.map(parameterSize).join(", ");
+    const loaded = this.#loaded.find(({ symbols }) => Object.hasOwn(symbols, name));
+    const found = this.#find(loaded ?? this.#loaded[0], name) ??
+      this.#find(this.#compileFor(name), name);
+    if (!found) throw new RangeError(`The module has no kernel "${name}"`);
+    const { from, symbol, handle } = found;
+    const sizes = device.backend.parameterSizes(from.image, symbol, handle, device.index);
+    if (sizes.join(", ") !== declared) {
+      throw new TypeError(
+        `The signature disagrees with ${name}: it declares ${signature.length} parameters of ` +
+          `[${declared}] bytes, and the kernel has ${sizes.length} of [${sizes.join(", ")}]`,
+      );
+    }
+    this.#requireOneCopyOfVariables(from, name);
+    tell(device.backend, { kind: "kernel", handle, signature });
+    return new KernelState(this, name, handle, signature);
+  }
+
+  #find(from: Loaded, name: string): { from: Loaded; symbol: string; handle: bigint } | undefined {
+    const symbol = Object.hasOwn(from.symbols, name) ? from.symbols[name] : name;
+    if (symbol === name && !/^[\w$.]+$/.test(symbol)) return undefined;
+    const status = this.device.enter().hipModuleGetFunction(OUT64, from.handle, cString(symbol));
+    if (this.scope.handled(status) === hipError_t.hipErrorNotFound) return undefined;
+    this.scope.ok("hipModuleGetFunction", status);
+    return { from, symbol, handle: OUT64[0] };
+  }
+
+  /** Each compilation has its own `__device__` variables, so kernels could not share them. */
+  #requireOneCopyOfVariables(from: Loaded, name: string): void {
+    this.#firstUsed ??= from;
+    if (from === this.#firstUsed || !DEVICE_VARIABLE.test(this.#origin?.source ?? "")) return;
+    throw new TypeError(
+      `${name} would not share the source's __device__ variables with its other kernels. ` +
+        "List them all in compile(source, { kernels })",
+    );
+  }
+
+  #compileFor(name: string): Loaded {
+    const missing = `The module has no kernel "${name}"`;
+    if (!this.#origin) throw new RangeError(missing);
+    const { source, options } = this.#origin;
+    let compiled: Compiled;
+    try {
+      compiled = compile(this.scope, source, { ...options, kernels: [name] });
+    } catch (cause) {
+      if (!(cause instanceof CompileError)) throw cause;
+      throw new RangeError(`${missing}:\n${cause.log.trimEnd()}`, { cause });
+    }
+    this.#loaded.push(load(this.scope, compiled));
+    return this.#loaded.at(-1)!;
+  }
+
+  protected release(): void {
+    const unload = ({ handle }: Loaded) => (): void =>
+      this.scope.ok("hipModuleUnload", this.device.enter().hipModuleUnload(handle));
+    // hipModuleUnload does not wait for the module's running kernels.
+    runAll([() => this.device.synchronize(), ...this.#loaded.map(unload)]);
+  }
 }
 
 /**
@@ -66,25 +154,11 @@ export function compileModule(scope: Scope, source: string, options: CompileOpti
  * ```
  */
 export class Module extends Resource {
-  readonly #loaded: Loaded[];
-  readonly #origin: { source: string; options: CompileOptions } | undefined;
-  #firstUsed: Loaded | undefined;
-
-  /** @ignore */
-  constructor(
-    scope: Scope,
-    compiled: Compiled,
-    origin?: { source: string; options: CompileOptions },
-  ) {
-    const loaded = load(scope, compiled);
-    super(scope, "module", loaded.handle);
-    this.#loaded = [loaded];
-    this.#origin = origin;
-  }
+  readonly #state = stateOf(ModuleState, this);
 
   /** A copy of the code object, which `gpu.load` takes. */
   get image(): Uint8Array {
-    return this.#loaded[0].image.slice();
+    return this.#state.image;
   }
 
   /**
@@ -93,67 +167,6 @@ export class Module extends Resource {
    * it was listed in `kernels`.
    */
   kernel<const S extends readonly ParameterType[]>(name: string, signature: S): Kernel<S> {
-    const { device } = this;
-    this.handleOn(device);
-    if (typeof name !== "string" || name === "") throw notA("name", "a kernel's name", name);
-    if (!Array.isArray(signature)) throw notA("signature", "an array of types", signature);
-    const declared = signature.map(parameterSize).join(", ");
-    const loaded = this.#loaded.find(({ symbols }) => Object.hasOwn(symbols, name));
-    const found = this.#find(loaded ?? this.#loaded[0], name) ??
-      this.#find(this.#compileFor(name), name);
-    if (!found) throw new RangeError(`The module has no kernel "${name}"`);
-    const { from, symbol, handle } = found;
-    const sizes = device.backend.parameterSizes(from.image, symbol, handle, device.index);
-    if (sizes.join(", ") !== declared) {
-      throw new TypeError(
-        `The signature disagrees with ${name}: it declares ${signature.length} parameters of ` +
-          `[${declared}] bytes, and the kernel has ${sizes.length} of [${sizes.join(", ")}]`,
-      );
-    }
-    this.#requireOneCopyOfVariables(from, name);
-    tell(device.backend, { kind: "kernel", handle, signature });
-    return new Kernel(this, name, handle, signature);
-  }
-
-  #find(from: Loaded, name: string): { from: Loaded; symbol: string; handle: bigint } | undefined {
-    const symbol = Object.hasOwn(from.symbols, name) ? from.symbols[name] : name;
-    if (symbol === name && !/^[\w$.]+$/.test(symbol)) return undefined;
-    const status = this.device.enter().hipModuleGetFunction(OUT64, from.handle, cString(symbol));
-    if (status === hipError_t.hipErrorNotFound) return undefined;
-    ok("hipModuleGetFunction", status);
-    return { from, symbol, handle: OUT64[0] };
-  }
-
-  /** Each compilation has its own `__device__` variables, so kernels could not share them. */
-  #requireOneCopyOfVariables(from: Loaded, name: string): void {
-    this.#firstUsed ??= from;
-    if (from === this.#firstUsed || !DEVICE_VARIABLE.test(this.#origin?.source ?? "")) return;
-    throw new TypeError(
-      `${name} would not share the source's __device__ variables with its other kernels. ` +
-        "List them all in compile(source, { kernels })",
-    );
-  }
-
-  #compileFor(name: string): Loaded {
-    const missing = `The module has no kernel "${name}"`;
-    if (!this.#origin) throw new RangeError(missing);
-    const { source, options } = this.#origin;
-    let compiled: Compiled;
-    try {
-      compiled = compile(this.device, source, { ...options, kernels: [name] });
-    } catch (cause) {
-      if (!(cause instanceof CompileError)) throw cause;
-      throw new RangeError(`${missing}:\n${cause.log.trimEnd()}`, { cause });
-    }
-    this.#loaded.push(load(this.scope, compiled));
-    return this.#loaded.at(-1)!;
-  }
-
-  /** @ignore */
-  protected release(): void {
-    const unload = ({ handle }: Loaded) => (): void =>
-      ok("hipModuleUnload", this.device.enter().hipModuleUnload(handle));
-    // hipModuleUnload does not wait for the module's running kernels.
-    runAll([() => this.device.synchronize(), ...this.#loaded.map(unload)]);
+    return new Kernel(this.#state.kernel(name, signature));
   }
 }

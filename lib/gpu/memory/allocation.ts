@@ -4,10 +4,12 @@ import { hipError_t, hipExtent, hipMemAttachGlobal, hipPitchedPtr } from "../../
 import { granted } from "../../../ffi/permission.ts";
 import { bytesAt } from "../../../ffi/pointer.ts";
 import { pack, unpack } from "../../../ffi/struct.ts";
-import { type Device, OUT64 } from "../device.ts";
-import { HipError, ok } from "../errors.ts";
+import type { Device } from "../device.ts";
+import { HipError } from "../errors.ts";
 import { formatCount, formatSize } from "../format.ts";
-import { Resource, type Scope } from "../resource.ts";
+import { OUT64 } from "../out.ts";
+import { ResourceState } from "../resource.ts";
+import type { Scope } from "../scope.ts";
 import { requireInteger } from "../validate.ts";
 
 /** Where memory lives. */
@@ -15,12 +17,9 @@ export type MemoryKind = "device" | "managed" | "pinned";
 
 const owners = new WeakMap<ArrayBufferLike, Allocation>();
 
-/** @internal */
-export class Allocation extends Resource {
+export class Allocation extends ResourceState {
   readonly kind: MemoryKind;
   readonly byteLength: number;
-  /** Itself as a list, which all the nodes that use nothing else share. */
-  readonly asUses: readonly Allocation[] = [this];
   /** Other devices that have copied to or from it. Freeing waits only for its own device. */
   #visitors: Set<Device> | undefined;
   #bytes: Uint8Array<ArrayBuffer> | undefined;
@@ -57,12 +56,13 @@ export class Allocation extends Resource {
     if (view && !view.detached) view.transfer(0);
     for (const visitor of this.#visitors ?? []) visitor.synchronize();
     const call = this.kind === "pinned" ? "hipHostFree" : "hipFree";
-    ok(call, this.device.enter()[call](address));
+    this.scope.ok(call, this.device.enter()[call](address));
   }
 }
 
 function allocated(scope: Scope, call: string, status: number, byteLength: number): void {
-  if (status !== hipError_t.hipErrorOutOfMemory) return ok(call, status);
+  if (status !== hipError_t.hipErrorOutOfMemory) return scope.ok(call, status);
+  scope.handled(status);
   const { freeBytes, totalBytes } = scope.device.memory();
   const mib = (bytes: number): string => `${formatCount(Math.floor(bytes / 2 ** 20))} MiB`;
   const free = call === "hipHostMalloc" && granted({ name: "sys", kind: "systemMemoryInfo" })

@@ -1,9 +1,9 @@
 /** The owners of memory: views that free their allocation when they are disposed. */
 
-import type { Scope } from "../resource.ts";
+import type { Scope } from "../scope.ts";
 import { requireInteger } from "../validate.ts";
 import { allocate, allocatePitched, type MemoryKind } from "./allocation.ts";
-import { linear, Span } from "./span.ts";
+import { linear, Span, spanOf } from "./span.ts";
 import { baseOf, BufferView, Region } from "./views.ts";
 
 /** The size of a pitched allocation. */
@@ -18,14 +18,9 @@ export interface Extent {
 
 /** Linear memory. */
 export class DeviceBuffer extends BufferView implements Disposable {
-  /** @ignore */
-  constructor(scope: Scope, byteLength: number, kind: MemoryKind = "device") {
-    super(new Span(allocate(scope, kind, byteLength), 1, linear(0, byteLength)));
-  }
-
   /** Frees the memory, once the work queued on it has finished. */
   [Symbol.dispose](): void {
-    this.span.allocation[Symbol.dispose]();
+    spanOf(this).allocation[Symbol.dispose]();
   }
 }
 
@@ -33,7 +28,7 @@ export class DeviceBuffer extends BufferView implements Disposable {
 export class HostBuffer extends DeviceBuffer {
   /** The memory itself. Wait for device work before touching it. Disposal detaches the array. */
   get bytes(): Uint8Array<ArrayBuffer> {
-    return this.span.allocation.bytes;
+    return spanOf(this).allocation.bytes;
   }
 }
 
@@ -53,23 +48,48 @@ export class HostBuffer extends DeviceBuffer {
  * ```
  */
 export class PitchedBuffer extends Region implements Disposable {
-  /** @ignore */
-  constructor(scope: Scope, extent: Partial<Extent>, dimensions: 2 | 3) {
-    const width = requireInteger("widthBytes", extent.widthBytes, 1);
-    const height = requireInteger("height", extent.height, 1);
-    const slices = dimensions === 3 ? requireInteger("depth", extent.depth, 1) : undefined;
-    const { allocation, pitch } = allocatePitched(scope, width, height, slices);
-    const [depth, slicePitch] = [slices ?? 1, pitch * height];
-    super(new Span(allocation, dimensions, { offset: 0, width, height, depth, pitch, slicePitch }));
-  }
-
   /** The whole allocation as linear memory, padding included. */
   get flat(): BufferView {
-    return baseOf(this.span);
+    return baseOf(this);
   }
 
   /** Frees the memory, once the work queued on it has finished. */
   [Symbol.dispose](): void {
-    this.span.allocation[Symbol.dispose]();
+    spanOf(this).allocation[Symbol.dispose]();
   }
+}
+
+/** Allocates linear memory. */
+export function allocateBuffer(
+  scope: Scope,
+  byteLength: number,
+  kind: MemoryKind = "device",
+): DeviceBuffer {
+  return new DeviceBuffer(new Span(allocate(scope, kind, byteLength), 1, linear(0, byteLength)));
+}
+
+/** Allocates linear memory that the host can reach. */
+export function allocateHostBuffer(scope: Scope, byteLength: number, kind: MemoryKind): HostBuffer {
+  return new HostBuffer(new Span(allocate(scope, kind, byteLength), 1, linear(0, byteLength)));
+}
+
+/** Allocates padded rows, or slices of them. */
+export function allocatePitchedBuffer(
+  scope: Scope,
+  extent: Partial<Extent>,
+  dimensions: 2 | 3,
+): PitchedBuffer {
+  const width = requireInteger("widthBytes", extent.widthBytes, 1);
+  const height = requireInteger("height", extent.height, 1);
+  const slices = dimensions === 3 ? requireInteger("depth", extent.depth, 1) : undefined;
+  const { allocation, pitch } = allocatePitched(scope, width, height, slices);
+  const layout = {
+    offset: 0,
+    width,
+    height,
+    depth: slices ?? 1,
+    pitch,
+    slicePitch: pitch * height,
+  };
+  return new PitchedBuffer(new Span(allocation, dimensions, layout));
 }

@@ -4,12 +4,13 @@ import { hipMemcpy3DParms, hipMemcpyKind } from "../../../ffi/hip/mod.ts";
 import { addressOf } from "../../../ffi/pointer.ts";
 import { pack } from "../../../ffi/struct.ts";
 import type { Device } from "../device.ts";
-import { ok } from "../errors.ts";
-import type { Scope } from "../resource.ts";
-import { type Stream, streamOn } from "../stream.ts";
+import type { Scope } from "../scope.ts";
+import { Facade } from "../state.ts";
+import type { Stream } from "../stream.ts";
+import { streamOn } from "../stream_state.ts";
 import { notA } from "../validate.ts";
 import { Allocation, type MemoryKind } from "./allocation.ts";
-import { type Layout, linear, overlap, sizeOf, Span } from "./span.ts";
+import { type Layout, linear, overlap, sizeOf, spanOf } from "./span.ts";
 import type { Memory } from "./views.ts";
 
 /** The two ends of a copy. They may not overlap. */
@@ -19,9 +20,6 @@ export interface CopyEnds {
   /** The destination. */
   to: Memory | ArrayBufferView;
 }
-
-/** The form of a copy between two typed arrays. */
-export const HOST_COPY = "linear array to array";
 
 interface End {
   readonly address: bigint;
@@ -45,8 +43,8 @@ function endOf(device: Device, name: string, end: Memory | ArrayBufferView): End
     const address = allocation.handle + BigInt(end.byteOffset);
     return { address, layout, dimensions: 1, place: allocation.kind, owner: allocation };
   }
-  const span = end?.span;
-  if (!(span instanceof Span)) throw notA(name, "a buffer, a region or a typed array", end);
+  if (!(end instanceof Facade)) throw notA(name, "a buffer, a region or a typed array", end);
+  const span = spanOf(end, name);
   const { address, allocation, dimensions } = span;
   allocation.visitFrom(device);
   return { address, layout: span, dimensions, place: allocation.kind, owner: allocation };
@@ -72,10 +70,12 @@ function kindOf(from: End["place"], to: End["place"]): number {
 
 /** A checked copy, ready to be issued or to become a node. */
 export class CopyPlan {
+  readonly kind = "copy";
   readonly from: End;
   readonly to: End;
   readonly dimensions: number;
-  readonly kind: number;
+  /** Its `hipMemcpyKind`. */
+  readonly direction: number;
   readonly byteLength: number;
   readonly #source: Layout;
   readonly #target: Layout;
@@ -84,7 +84,7 @@ export class CopyPlan {
     const from = this.from = endOf(device, "from", source);
     const to = this.to = endOf(device, "to", target);
     this.dimensions = Math.max(from.dimensions, to.dimensions);
-    this.kind = kindOf(from.place, to.place);
+    this.direction = kindOf(from.place, to.place);
     this.byteLength = sizeOf(from.layout);
 
     const { width, height, depth } = (to.dimensions > 1 ? to : from).layout;
@@ -107,28 +107,23 @@ export class CopyPlan {
   }
 
   /** What must stay the same when an executable graph's copy is updated. */
-  get form(): string {
+  get signature(): string {
     return `${this.dimensions === 1 ? "linear" : "pitched"} ${this.from.place} to ${this.to.place}`;
   }
 
-  /** What has to stay alive and in place if the copy runs later. */
-  get uses(): (Allocation | ArrayBufferView)[] {
-    const owners = [this.from.owner, this.to.owner];
-    if (owners.some((it) => ArrayBuffer.isView(it) && (it.buffer as ArrayBuffer).resizable)) {
+  /** Throws unless its arrays will stay in place until a copy that runs later. */
+  requireFixedArrays(): void {
+    for (const { owner } of [this.from, this.to]) {
+      if (!ArrayBuffer.isView(owner) || !(owner.buffer as ArrayBuffer).resizable) continue;
       throw new TypeError("A copy that runs later cannot use a resizable ArrayBuffer");
     }
-    return owners;
   }
 
-  /** Refuses a node whose copy this runtime would move to another device's queue. */
-  avoidNodeBugs(scope: Scope): void {
-    const isForeign = ({ owner }: End): boolean =>
-      owner instanceof Allocation && owner.device !== scope.device;
-    const isHere = (end: End): boolean => end.place === "device" && !isForeign(end);
-    const ends = [this.from, this.to];
-    if (this.dimensions === 1 && ends.some(isForeign) && !ends.some(isHere)) {
-      scope.avoid("foreign-copy-node-loses-order");
-    }
+  /** The devices other than this one whose memory it touches. */
+  devicesBeside(device: Device): Device[] {
+    return [this.from, this.to].flatMap(({ owner }) =>
+      owner instanceof Allocation && owner.device !== device ? [owner.device] : []
+    );
   }
 
   /** The copy as `hipMemcpy3DParms`. Given an `xsize`, AMD's runtime refuses some that fit. */
@@ -144,48 +139,58 @@ export class CopyPlan {
       "extent.width": BigInt(source.width),
       "extent.height": BigInt(source.height),
       "extent.depth": BigInt(source.depth),
-      kind: this.kind,
+      kind: this.direction,
     });
   }
 
-  issue(device: Device, queue: bigint | undefined): void {
-    const api = device.enter();
-    const { kind, from: { address: from }, to: { address: to } } = this;
+  issue(scope: Scope, queue: bigint | undefined): void {
+    const api = scope.device.enter();
+    const { direction: kind, from: { address: from }, to: { address: to } } = this;
     const width = BigInt(this.#source.width);
     if (this.dimensions === 1) {
-      if (queue === undefined) ok("hipMemcpy", api.hipMemcpy(to, from, width, kind));
-      else ok("hipMemcpyAsync", api.hipMemcpyAsync(to, from, width, kind, queue));
+      if (queue === undefined) scope.ok("hipMemcpy", api.hipMemcpy(to, from, width, kind));
+      else scope.ok("hipMemcpyAsync", api.hipMemcpyAsync(to, from, width, kind, queue));
     } else if (this.dimensions === 2) {
       const [toPitch, fromPitch] = [BigInt(this.#target.pitch), BigInt(this.#source.pitch)];
       const rows = [to, toPitch, from, fromPitch, width, BigInt(this.#source.height)] as const;
-      if (queue === undefined) ok("hipMemcpy2D", api.hipMemcpy2D(...rows, kind));
-      else ok("hipMemcpy2DAsync", api.hipMemcpy2DAsync(...rows, kind, queue));
+      if (queue === undefined) scope.ok("hipMemcpy2D", api.hipMemcpy2D(...rows, kind));
+      else scope.ok("hipMemcpy2DAsync", api.hipMemcpy2DAsync(...rows, kind, queue));
     } else if (queue === undefined) {
-      ok("hipMemcpy3D", api.hipMemcpy3D(this.parameters()));
+      scope.ok("hipMemcpy3D", api.hipMemcpy3D(this.parameters()));
     } else {
-      ok("hipMemcpy3DAsync", api.hipMemcpy3DAsync(this.parameters(), queue));
+      scope.ok("hipMemcpy3DAsync", api.hipMemcpy3DAsync(this.parameters(), queue));
     }
   }
 }
 
 /** Copies now, or queues the copy if there is a stream. An empty copy makes no call. */
 export function copy(
-  device: Device,
+  scope: Scope,
   from: CopyEnds["from"],
   to: CopyEnds["to"],
   stream?: Stream,
 ): void {
+  const { device } = scope;
   const plan = new CopyPlan(device, from, to);
-  const queue = stream === undefined ? undefined : streamOn(device, stream).handle;
+  const queue = stream === undefined ? undefined : streamOn(device, stream);
   device.enter();
   if (plan.byteLength === 0) return;
-  const uses = stream ? plan.uses : [];
-  for (const owner of uses) {
-    if (stream!.capturing || !ArrayBuffer.isView(owner)) continue;
-    stream!.retain(owner.buffer, owner.buffer.byteLength);
+  if (queue) {
+    plan.requireFixedArrays();
+    for (const { owner } of [plan.from, plan.to]) {
+      if (queue.capturing || !ArrayBuffer.isView(owner)) continue;
+      queue.retain(owner.buffer, owner.buffer.byteLength);
+    }
+    plan.issue(scope, queue.handle);
+    return queue.capturing?.add(queue, plan);
   }
-  if (stream?.capturing) plan.avoidNodeBugs(stream.scope);
-  plan.issue(device, queue);
-  stream?.capturing?.add(stream, uses);
-  stream?.capturing?.copyForms.push(plan.form);
+  // The runtime orders a blocking copy with only one device's work, before it and after it.
+  const others = scope.allows("blocking-copy-overtakes-other-device")
+    ? []
+    : plan.devicesBeside(device);
+  if (others.length === 0) return plan.issue(scope, undefined);
+  const waitForAll = (): void => [device, ...others].forEach((it) => it.nullStream.synchronize());
+  waitForAll();
+  plan.issue(scope, undefined);
+  waitForAll();
 }

@@ -1,12 +1,13 @@
 /** The toolkit's own fill kernel, for any pattern, alignment and shape. */
 
-import type { Kernel } from "../kernel/kernel.ts";
+import { type KernelLaunch, KernelState } from "../kernel/kernel.ts";
 import { compileModule } from "../kernel/module.ts";
-import type { Scope } from "../resource.ts";
-import { type Stream, streamOn } from "../stream.ts";
+import type { Scope } from "../scope.ts";
+import { stateOf } from "../state.ts";
+import type { Stream } from "../stream.ts";
+import { streamOn } from "../stream_state.ts";
 import { parsePattern, type Pattern } from "./pattern.ts";
 import { sizeOf, type Span } from "./span.ts";
-import { baseOf } from "./views.ts";
 import { planWalk, WALK_PARAMETERS, WALK_SOURCE, type WalkPlan } from "./walk.ts";
 
 const SOURCE = `${WALK_SOURCE}
@@ -40,30 +41,30 @@ extern "C" __global__ void fill_address(unsigned char* base, Walk w) { fill<true
 
 const CHUNKS_PER_THREAD = 2;
 
-type FillKernel = Kernel<typeof WALK_PARAMETERS>;
-
-function fillKernels(scope: Scope): FillKernel[] {
+function fillKernels(scope: Scope): KernelState[] {
   const module = compileModule(scope, SOURCE, {});
-  return ["fill_repeating", "fill_address"].map((name) => module.kernel(name, WALK_PARAMETERS));
+  return ["fill_repeating", "fill_address"]
+    .map((name) => stateOf(KernelState, module.kernel(name, WALK_PARAMETERS)));
+}
+
+function planFill(span: Span, pattern: Pattern): [KernelState, WalkPlan] {
+  const { allocation } = span;
+  const parsed = parsePattern(pattern);
+  const kernel = allocation.device.shared(fillKernels)[parsed instanceof Uint8Array ? 0 : 1];
+  return [kernel, planWalk(allocation, span, parsed, CHUNKS_PER_THREAD)];
 }
 
 /** The launch that fills a span which is not empty. */
-export function planFill(span: Span, pattern: Pattern): WalkPlan & { kernel: FillKernel } {
-  const { device } = span.allocation;
-  const content = parsePattern(pattern);
-  const kernel = device.shared(fillKernels)[content instanceof Uint8Array ? 0 : 1];
-  const { grid, block, walk } = planWalk(span.allocation, span, content, CHUNKS_PER_THREAD);
-  return { kernel, grid, block, walk };
+export function fillLaunch(span: Span, pattern: Pattern): KernelLaunch {
+  const [kernel, plan] = planFill(span, pattern);
+  return kernel.prepare(span.allocation.device, plan, [span.base, plan.walk]);
 }
 
 /** Queues a fill. */
 export function fill(span: Span, pattern: Pattern, stream?: Stream): void {
-  const base = baseOf(span);
-  if (sizeOf(span) === 0) {
-    parsePattern(pattern);
-    streamOn(span.allocation.device, stream);
-    return;
-  }
-  const { kernel, grid, block, walk } = planFill(span, pattern);
-  kernel.launch({ grid, block, stream }, base, walk);
+  const { base } = span;
+  const queue = streamOn(span.allocation.device, stream);
+  if (sizeOf(span) === 0) return void parsePattern(pattern);
+  const [kernel, plan] = planFill(span, pattern);
+  kernel.launch(plan, queue, [base, plan.walk]);
 }

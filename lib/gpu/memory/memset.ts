@@ -1,17 +1,30 @@
-/** The runtime's own memsets. */
+/** The runtime's own memsets, and which of them it gets wrong. */
 
-import { type HipApi, hipExtent, hipPitchedPtr } from "../../../ffi/hip/mod.ts";
+import type { CoreApi } from "../../../ffi/core.ts";
+import { hipExtent, hipPitchedPtr } from "../../../ffi/hip/mod.ts";
+import type { KnownBug } from "../../../ffi/known_bugs.ts";
 import { pack } from "../../../ffi/struct.ts";
-import { ok } from "../errors.ts";
-import type { Scope } from "../resource.ts";
-import { type Stream, streamOn } from "../stream.ts";
+import type { Scope } from "../scope.ts";
+import type { Stream } from "../stream.ts";
+import { streamOn, type StreamState } from "../stream_state.ts";
 import { describe, requireInteger } from "../validate.ts";
-import { isContiguous, rowOffset, sizeOf, type Span } from "./span.ts";
+import { fill } from "./fill.ts";
+import { isContiguous, linear, rowOffset, sizeOf, Span } from "./span.ts";
 
 /** How to read a memset's value. */
 export interface MemsetOptions {
   /** Bytes in each element, 1 by default. Offsets, widths and pitches must be multiples of it. */
   elementSize?: 1 | 2 | 4;
+}
+
+/** A memset as a graph holds it. */
+export interface Memset {
+  readonly kind: "memset";
+  readonly span: Span;
+  readonly value: number;
+  readonly elementSize: number;
+  /** The bugs for which it was captured as a kernel. */
+  readonly filledFor?: readonly KnownBug[];
 }
 
 /** Checks the value and the alignment. A misaligned memset aborts some runtimes. */
@@ -30,59 +43,87 @@ export function requireElements(span: Span, value: number, elementSize: number):
   }
 }
 
-/** Refuses a memset of rows that this runtime would get wrong, in a stream or in a node. */
-export function avoidRowBugs(scope: Scope, span: Span, asNode: boolean): void {
-  if (sizeOf(span) === 0) return;
-  if (span.allocation.kind === "pinned" && !isContiguous(span)) {
-    scope.avoid("pinned-memset-fills-one-row");
-  }
-  if (asNode && span.height * span.depth > 1) scope.avoid("memset-node-writes-element-size");
+/** How a memset reaches the runtime. */
+type Route = "stream" | "capture" | "node";
+
+function skipsRows({ height, depth, pitch, slicePitch }: Span): boolean {
+  return depth > 1 && slicePitch !== pitch * height;
 }
 
-/** Refuses what this runtime gets wrong in `hipMemset2D` and `hipMemset3D` alone. */
-function avoidStreamBugs(scope: Scope, span: Span, captured: boolean): void {
-  const { width, height, depth, pitch, slicePitch } = span;
-  if (sizeOf(span) === 0) return;
-  const skipsRows = depth > 1 && slicePitch !== pitch * height;
-  if (captured) {
-    scope.avoid("captured-pitched-memset-is-lost");
-    if (skipsRows || depth > 1 && height === 1) scope.avoid("captured-3d-memset");
-  } else if (skipsRows && width === pitch) {
-    scope.avoid("3d-memset-ignores-slice-pitch");
-  }
+/** The memsets that each bug spoils. A bug that is not listed here spoils them all. */
+const SPOILS: Partial<Record<KnownBug, (memset: Memset, route: Route) => boolean>> = {
+  // The runtime rounds the row up to 16 elements.
+  "pitched-memset-node-overruns": ({ span, elementSize }, route) =>
+    route === "node" && elementSize > 1 && !isContiguous(span) && span.width / elementSize % 16 > 0,
+  "memset-node-writes-element-size": ({ span }, route) =>
+    route === "node" && span.height * span.depth > 1,
+  "memset-node-value-is-overwritten": (_, route) => route === "node",
+  "pinned-memset-node-runs-early": ({ span }, route) =>
+    route === "node" && span.allocation.kind === "pinned",
+  "pinned-memset-fills-one-row": ({ span }) =>
+    span.allocation.kind === "pinned" && !isContiguous(span),
+  "3d-memset-ignores-slice-pitch": ({ span }, route) =>
+    route !== "node" && skipsRows(span) && (route === "capture" || span.width === span.pitch),
+  "captured-3d-memset": ({ span }, route) => route === "capture" && span.depth > 1,
+  "captured-pitched-memset-is-lost": ({ span }, route) =>
+    route === "capture" && span.dimensions > 1,
+};
+
+/** The bugs of this runtime that a memset would meet. */
+export function memsetBugs(scope: Scope, memset: Memset, route: Route): readonly KnownBug[] {
+  return scope.bugsFor("fill").filter((bug) => SPOILS[bug]?.(memset, route) ?? true);
+}
+
+/** The bytes that a memset repeats. */
+export function patternOf({ value, elementSize }: Memset): Uint8Array {
+  return new Uint8Array(Uint32Array.of(value).buffer, 0, elementSize);
 }
 
 /** Issues the memset that fits a span's dimensions and element size. */
 export function memset(span: Span, value: number, elementSize: number, stream?: Stream): void {
   const { allocation, address } = span;
-  const { device } = allocation;
+  const { device, scope } = allocation;
   requireElements(span, value, elementSize);
-  const queue = stream === undefined ? undefined : streamOn(device, stream).handle;
+  const queue = stream === undefined ? undefined : streamOn(device, stream);
   const api = device.enter();
-  // Some runtimes refuse an empty memset under capture, where it should make no node.
-  if (stream?.capturing && sizeOf(span) === 0 && !allocation.scope.allowKnownBugs) return;
-  if (span.dimensions === 1) {
+  const capture = queue?.capturing;
+  if (span.dimensions === 1 && !capture) {
     const count = elementSize === 1 ? span.bigWidth : BigInt(span.width / elementSize);
-    memsetRun(api, address, value, elementSize, count, queue);
-  } else if (elementSize === 1) {
-    const captured = stream?.capturing !== undefined;
-    avoidRowBugs(allocation.scope, span, captured);
-    avoidStreamBugs(allocation.scope, span, captured);
-    memsetRows(api, span, value, queue);
+    return memsetLinear(scope, api, address, value, elementSize, count, queue?.handle);
+  }
+  const whole: Memset = { kind: "memset", span, value, elementSize };
+  if (sizeOf(span) === 0) {
+    if (!capture || scope.allows("captured-empty-memset-fails")) issue(whole, queue);
+  } else if (span.dimensions === 1 || elementSize === 1) {
+    const bugs = memsetBugs(scope, whole, capture ? "capture" : "stream");
+    const filled = scope.repairs(bugs);
+    if (filled) fill(span, patternOf(whole), stream);
+    else issue(whole, queue);
+    capture?.add(queue!, filled ? { ...whole, filledFor: bugs } : whole);
+    // As HIP's own does, a blocking memset of host memory ends before it returns.
+    if (filled && !queue && allocation.kind !== "device") device.nullStream.synchronize();
   } else {
     // HIP has no pitched memset of wider elements before 7.1, and that one miscounts the width.
-    const runs = isContiguous(span) ? 1 : span.height * span.depth;
-    const count = BigInt(sizeOf(span) / runs / elementSize);
-    for (let row = 0; row < runs; row++) {
-      const start = address + BigInt(row && rowOffset(span, row) - span.offset);
-      memsetRun(api, start, value, elementSize, count, queue);
+    const rows = isContiguous(span) ? 1 : span.height * span.depth;
+    for (let row = 0; row < rows; row++) {
+      const layout = linear(rowOffset(span, row), sizeOf(span) / rows);
+      memset(new Span(allocation, 1, layout), value, elementSize, stream);
     }
   }
-  if (stream?.capturing && sizeOf(span) > 0) stream.capturing.add(stream, allocation.asUses);
 }
 
-function memsetRun(
-  api: HipApi,
+function issue({ span, value, elementSize }: Memset, queue: StreamState | undefined): void {
+  const { scope, device } = span.allocation;
+  if (span.dimensions > 1 && elementSize === 1) {
+    return memsetPitched(scope, device.enter(), span, value, queue?.handle);
+  }
+  const count = BigInt(sizeOf(span) / elementSize);
+  memsetLinear(scope, device.enter(), span.address, value, elementSize, count, queue?.handle);
+}
+
+function memsetLinear(
+  scope: Scope,
+  api: CoreApi,
   address: bigint,
   value: number,
   elementSize: number,
@@ -90,30 +131,36 @@ function memsetRun(
   queue: bigint | undefined,
 ): void {
   if (queue === undefined) {
-    if (elementSize === 1) ok("hipMemsetD8", api.hipMemsetD8(address, value, count));
-    else if (elementSize === 2) ok("hipMemsetD16", api.hipMemsetD16(address, value, count));
-    else ok("hipMemsetD32", api.hipMemsetD32(address, value | 0, count));
+    if (elementSize === 1) scope.ok("hipMemsetD8", api.hipMemsetD8(address, value, count));
+    else if (elementSize === 2) scope.ok("hipMemsetD16", api.hipMemsetD16(address, value, count));
+    else scope.ok("hipMemsetD32", api.hipMemsetD32(address, value | 0, count));
   } else if (elementSize === 1) {
-    ok("hipMemsetD8Async", api.hipMemsetD8Async(address, value, count, queue));
+    scope.ok("hipMemsetD8Async", api.hipMemsetD8Async(address, value, count, queue));
   } else if (elementSize === 2) {
-    ok("hipMemsetD16Async", api.hipMemsetD16Async(address, value, count, queue));
+    scope.ok("hipMemsetD16Async", api.hipMemsetD16Async(address, value, count, queue));
   } else {
-    ok("hipMemsetD32Async", api.hipMemsetD32Async(address, value | 0, count, queue));
+    scope.ok("hipMemsetD32Async", api.hipMemsetD32Async(address, value | 0, count, queue));
   }
 }
 
-function memsetRows(api: HipApi, span: Span, value: number, queue: bigint | undefined): void {
+function memsetPitched(
+  scope: Scope,
+  api: CoreApi,
+  span: Span,
+  value: number,
+  queue: bigint | undefined,
+): void {
   const { address: ptr, bigWidth: width } = span;
   const pitch = BigInt(span.pitch);
   if (span.dimensions === 2) {
-    const rows = BigInt(span.height * span.depth);
-    if (queue === undefined) ok("hipMemset2D", api.hipMemset2D(ptr, pitch, value, width, rows));
-    else ok("hipMemset2DAsync", api.hipMemset2DAsync(ptr, pitch, value, width, rows, queue));
+    const rows = [ptr, pitch, value, width, BigInt(span.height * span.depth)] as const;
+    if (queue === undefined) scope.ok("hipMemset2D", api.hipMemset2D(...rows));
+    else scope.ok("hipMemset2DAsync", api.hipMemset2DAsync(...rows, queue));
     return;
   }
   const ysize = BigInt(span.slicePitch / span.pitch);
   const volume = pack(hipPitchedPtr, { ptr, pitch, xsize: pitch, ysize });
   const extent = pack(hipExtent, { width, height: BigInt(span.height), depth: BigInt(span.depth) });
-  if (queue === undefined) ok("hipMemset3D", api.hipMemset3D(volume, value, extent));
-  else ok("hipMemset3DAsync", api.hipMemset3DAsync(volume, value, extent, queue));
+  if (queue === undefined) scope.ok("hipMemset3D", api.hipMemset3D(volume, value, extent));
+  else scope.ok("hipMemset3DAsync", api.hipMemset3DAsync(volume, value, extent, queue));
 }

@@ -1,7 +1,7 @@
 /** The geometry under every view: slices of rows of bytes, within one allocation. */
 
 import type { Device } from "../device.ts";
-import { notA } from "../validate.ts";
+import { stateOf } from "../state.ts";
 import type { Allocation } from "./allocation.ts";
 
 /** Where some bytes are, as plain numbers. All are in bytes except `height` and `depth`. */
@@ -80,8 +80,9 @@ export function overlap(a: Layout, b: Layout): boolean {
   return false;
 }
 
-/** @internal */
+/** The state of a buffer, a view or a region. */
 export class Span implements Layout {
+  static readonly described = "a buffer or a region";
   readonly allocation: Allocation;
   /** Which family of HIP calls applies: the plain, the 2D or the 3D. */
   readonly dimensions: 1 | 2 | 3;
@@ -114,14 +115,17 @@ export class Span implements Layout {
     return this.#address;
   }
 
+  /** The whole of its allocation, as linear memory. */
+  get base(): Span {
+    return new Span(this.allocation, 1, linear(0, this.allocation.byteLength));
+  }
+
   get address(): bigint {
     return this.addressOn(this.allocation.device);
   }
 }
 
 /** The span under an argument that has to be a buffer or a region. */
-export function spanOf(name: string, memory: unknown): Span {
-  const span = (memory as { span?: unknown } | undefined)?.span;
-  if (span instanceof Span) return span;
-  throw notA(name, "a buffer or a region", memory);
+export function spanOf(memory: unknown, name?: string): Span {
+  return stateOf(Span, memory, name);
 }

@@ -1,5 +1,6 @@
 /** Views of memory. They own nothing, and cannot outlive or outrun their allocation. */
 
+import { Facade } from "../state.ts";
 import type { StreamOption } from "../stream.ts";
 import { requireInteger } from "../validate.ts";
 import type { MemoryKind } from "./allocation.ts";
@@ -7,7 +8,7 @@ import { copy } from "./copy.ts";
 import { fill } from "./fill.ts";
 import { memset, type MemsetOptions } from "./memset.ts";
 import type { Pattern } from "./pattern.ts";
-import { extentOf, linear, sizeOf, Span } from "./span.ts";
+import { extentOf, linear, sizeOf, Span, spanOf } from "./span.ts";
 
 /** A rectangle or box within a region. By default it reaches to the region's far corner. */
 export interface RegionOptions {
@@ -38,33 +39,27 @@ export interface PitchOptions {
 }
 
 /** What buffers and regions have in common. */
-export abstract class Memory {
-  /** @ignore */
-  readonly span: Span;
-
-  /** @ignore */
-  constructor(span: Span) {
-    this.span = span;
-  }
+export abstract class Memory extends Facade {
+  readonly #span = spanOf(this);
 
   /** The address of the first byte, for calls through `gpu.raw`. */
   get address(): bigint {
-    return this.span.address;
+    return this.#span.address;
   }
 
   /** The bytes that it covers, without any padding. */
   get byteLength(): number {
-    return sizeOf(this.span);
+    return sizeOf(this.#span);
   }
 
   /** From the start of the allocation to the first byte. */
   get byteOffset(): number {
-    return this.span.offset;
+    return this.#span.offset;
   }
 
   /** Where the memory lives. */
   get kind(): MemoryKind {
-    return this.span.allocation.kind;
+    return this.#span.allocation.kind;
   }
 
   /**
@@ -72,12 +67,12 @@ export abstract class Memory {
    * stream, and as in HIP it may return before the device has finished.
    */
   memset(value: number, options?: MemsetOptions & StreamOption): void {
-    memset(this.span, value, options?.elementSize ?? 1, options?.stream);
+    memset(this.#span, value, options?.elementSize ?? 1, options?.stream);
   }
 
   /** Writes a pattern with the toolkit's kernel, queued on the stream or else the null stream. */
   fill(pattern: Pattern, options?: StreamOption): void {
-    fill(this.span, pattern, options?.stream);
+    fill(this.#span, pattern, options?.stream);
   }
 
   /** Downloads the bytes, with rows packed, into a new array. */
@@ -86,21 +81,21 @@ export abstract class Memory {
   read<T extends ArrayBufferView>(options: { into: T } & StreamOption): T;
   read(options?: { into?: ArrayBufferView } & StreamOption): ArrayBufferView {
     const into = options?.into ?? new Uint8Array(this.byteLength);
-    copy(this.span.allocation.device, this, into, options?.stream);
+    copy(this.#span.allocation.scope, this, into, options?.stream);
     return into;
   }
 
   /** Uploads an array: to the start of a buffer, or as all the packed rows of a region. */
   write(data: ArrayBufferView, options?: StreamOption): void {
-    copy(this.span.allocation.device, data, this, options?.stream);
+    copy(this.#span.allocation.scope, data, this, options?.stream);
   }
 }
 
 /** A run of bytes in a buffer. */
 export class BufferView extends Memory {
   /** The bytes from `begin` up to `end`. Unlike a typed array's, offsets out of range throw. */
-  subarray(begin = 0, end: number = this.span.width): BufferView {
-    const { allocation, offset, width } = this.span;
+  subarray(begin = 0, end: number = spanOf(this).width): BufferView {
+    const { allocation, offset, width } = spanOf(this);
     requireInteger("begin", begin, 0, width);
     requireInteger("end", end, begin, width);
     return new BufferView(new Span(allocation, 1, linear(offset + begin, end - begin)));
@@ -109,7 +104,7 @@ export class BufferView extends Memory {
   /** These bytes as rows, so that the 2D or 3D calls apply to them. */
   pitched({ pitchBytes: pitch, widthBytes = pitch, height, depth }: PitchOptions): Region {
     const layout = {
-      offset: this.span.offset,
+      offset: spanOf(this).offset,
       pitch: requireInteger("pitchBytes", pitch, 1),
       width: requireInteger("widthBytes", widthBytes, 0, pitch),
       height: requireInteger("height", height, 1),
@@ -117,43 +112,47 @@ export class BufferView extends Memory {
       slicePitch: pitch * height,
     };
     const needed = extentOf({ ...layout, width: Math.max(widthBytes, 1) });
-    if (needed > this.span.width) {
-      throw new RangeError(`These rows need ${needed} bytes, and the view has ${this.span.width}`);
+    if (needed > spanOf(this).width) {
+      throw new RangeError(
+        `These rows need ${needed} bytes, and the view has ${spanOf(this).width}`,
+      );
     }
-    return new Region(new Span(this.span.allocation, depth === undefined ? 2 : 3, layout));
+    return new Region(new Span(spanOf(this).allocation, depth === undefined ? 2 : 3, layout));
   }
 }
 
-/** The whole of a span's allocation, as linear memory. */
-export function baseOf({ allocation }: Span): BufferView {
-  return new BufferView(new Span(allocation, 1, linear(0, allocation.byteLength)));
+/** The whole of a view's allocation, as linear memory. */
+export function baseOf(memory: Memory): BufferView {
+  return new BufferView(spanOf(memory).base);
 }
 
 /** A rectangle, or a box, of bytes. */
 export class Region extends Memory {
   /** Bytes in each row. */
   get widthBytes(): number {
-    return this.span.width;
+    return spanOf(this).width;
   }
 
   /** Rows in each slice. */
   get height(): number {
-    return this.span.height;
+    return spanOf(this).height;
   }
 
   /** Slices: 1 in two dimensions. */
   get depth(): number {
-    return this.span.depth;
+    return spanOf(this).depth;
   }
 
   /** From one row to the next. */
   get pitchBytes(): number {
-    return this.span.pitch;
+    return spanOf(this).pitch;
   }
 
   /** A part of this region. It may be empty. */
   region(options: RegionOptions = {}): Region {
-    const { allocation, dimensions, offset, width, height, depth, pitch, slicePitch } = this.span;
+    const { allocation, dimensions, offset, width, height, depth, pitch, slicePitch } = spanOf(
+      this,
+    );
     const x = requireInteger("xBytes", options.xBytes ?? 0, 0, width);
     const y = requireInteger("y", options.y ?? 0, 0, height);
     const z = requireInteger("z", options.z ?? 0, 0, depth);

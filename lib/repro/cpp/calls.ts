@@ -3,7 +3,7 @@
 import { separateTargets } from "../../../ffi/amd/compiler.ts";
 import { hipError_t, hipExtent, SYMBOLS } from "../../../ffi/hip/mod.ts";
 import { unpack } from "../../../ffi/struct.ts";
-import type { Fact } from "../../check/steps.ts";
+import type { Fact } from "../../gpu/observer.ts";
 import { enumName } from "../../gpu/errors.ts";
 import type { Call, Decoder } from "../trace/decode.ts";
 import type { Outcome } from "../trace/intercept.ts";

@@ -2,9 +2,9 @@
 
 import type { Backend } from "../../../ffi/backend.ts";
 import type { HipApi } from "../../../ffi/hip/mod.ts";
-import { watchViews } from "../../../ffi/pointer.ts";
-import { type Fact, observe, type Step } from "../../check/steps.ts";
+import type { CheckObserver, Step } from "../../check/steps.ts";
 import { CompileError, HipError } from "../../gpu/errors.ts";
+import { type Fact, observe } from "../../gpu/observer.ts";
 import type { Planned } from "../runner/command.ts";
 import type { CaseReport } from "../report/schema.ts";
 import { runTrial } from "../runner/trial.ts";
@@ -154,16 +154,17 @@ export async function record(
 ): Promise<CaseReport> {
   let recorder: Recorder | undefined;
   const backend = intercept(where.backend, (...call) => recorder?.call(...call) ?? (() => {}));
-  using _views = watchViews((view, address) => recorder?.view(view, address));
-  using _steps = observe({
+  const observer: CheckObserver = {
     hostOnly: true,
+    view: (view, address) => recorder?.view(view, address),
     told: (fact) => recorder?.told(fact),
     begin: (step) => recorder?.begin(step),
     end: (step) => recorder?.end(step),
     found: ({ diagnosis }) => diagnosis && recorder?.foundWrong(),
-  });
+  };
   // A case whose poison clashes with its value is run again, and only that attempt counts.
   const run: Planned["run"] = (context) => {
+    observe(context.gpu, observer);
     sink.restart();
     recorder = new Recorder(sink);
     // The device was selected before there was a recorder to hear of it.

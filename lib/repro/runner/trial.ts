@@ -4,10 +4,11 @@ import { UnavailableError } from "../../../ffi/backend.ts";
 import { CheckError, type Expected } from "../../check/check.ts";
 import type { Findings } from "../../check/findings.ts";
 import { poison, PoisonClashError } from "../../check/poison.ts";
-import { observe, progress } from "../../check/steps.ts";
+import { type CheckObserver, progress } from "../../check/steps.ts";
 import { HipError } from "../../gpu/errors.ts";
 import { plural } from "../../gpu/format.ts";
 import { open, type OpenOptions } from "../../gpu/gpu.ts";
+import { observe } from "../../gpu/observer.ts";
 import type { Planned } from "./command.ts";
 import type { CaseReport } from "../report/schema.ts";
 import type { CaseContext } from "./scenario.ts";
@@ -62,11 +63,11 @@ export async function runTrial(
   let checks = 0;
   let thrown: { error: unknown } | undefined;
   try {
-    using _ = observe({
+    using gpu = open({ ...where, allowKnownBugs: true });
+    observe<CheckObserver>(gpu, {
       end: ({ kind }) => void (checks += kind === "poison" || kind === "aside" ? 0 : 1),
       found: (next) => findings = combine(findings, next),
     });
-    using gpu = open({ ...where, allowKnownBugs: true });
     const context: CaseContext = {
       gpu,
       poison: (buffer, options) => poison(buffer, { avoid, ...options }),

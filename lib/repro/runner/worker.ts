@@ -3,9 +3,10 @@
 import { type Backend, UnavailableError } from "../../../ffi/backend.ts";
 import { hipError_t } from "../../../ffi/hip/mod.ts";
 import { selectBackend } from "../../../ffi/select.ts";
-import { observe } from "../../check/steps.ts";
+import type { CheckObserver } from "../../check/steps.ts";
 import { HipError } from "../../gpu/errors.ts";
 import { deviceCount, type Gpu, open, type OpenOptions } from "../../gpu/gpu.ts";
+import { observe } from "../../gpu/observer.ts";
 import { printable } from "../report/text.ts";
 import type { Command, Planned } from "./command.ts";
 import { describeDevice, runtimeEnvironment } from "./environment.ts";
@@ -107,7 +108,7 @@ async function serve(command: Command, job: Job): Promise<void> {
     return await recordCase(gpu(), cases[index], index);
   }
   send({ type: "opened", device: describeDevice(gpu()) });
-  using _ = observe({ progress: (text) => send({ type: "progress", text }) });
+  observe<CheckObserver>(gpu(), { progress: (text) => send({ type: "progress", text }) });
   for (let index = job.from; index < cases.length; index++) {
     const fit = await runCase(command, gpu(), cases[index], index);
     if (!fit) return send({ type: "spent", from: index + 1 });

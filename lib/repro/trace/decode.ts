@@ -3,7 +3,7 @@
 import { ENUMS, type HipApi, STRUCTS, SYMBOLS } from "../../../ffi/hip/mod.ts";
 import { bytesAt, bytesOf, readCString } from "../../../ffi/pointer.ts";
 import { type Scalar, scalarSize, type StructLayout, unpack } from "../../../ffi/struct.ts";
-import type { Fact } from "../../check/steps.ts";
+import type { Fact } from "../../gpu/observer.ts";
 import { parameterSize } from "../../gpu/kernel/arguments.ts";
 import { Things } from "./things.ts";
 import type { Value } from "./value.ts";

@@ -3,8 +3,8 @@
 import type { Backend } from "../../../ffi/backend.ts";
 import { hipError_t, SYMBOLS } from "../../../ffi/hip/mod.ts";
 import { readCString } from "../../../ffi/pointer.ts";
-import { observe } from "../../check/steps.ts";
 import { formatCount, plural } from "../../gpu/format.ts";
+import type { GpuObserver } from "../../gpu/observer.ts";
 import { printable } from "../report/text.ts";
 import { type Call, Decoder } from "./decode.ts";
 import { intercept, type Outcome } from "./intercept.ts";
@@ -81,7 +81,14 @@ function ending(call: Call, outcome: Outcome, decoder: Decoder, names: Names): s
 /** The same runtime, with each call written out before it is made and its result after. */
 export function trace(backend: Backend, write: (text: string) => void = writeToStderr): Backend {
   const [decoder, names] = [new Decoder(), new Names()];
-  observe({ told: (fact, instance) => instance === backend.instance && decoder.learn(fact) });
+  const inner: GpuObserver | undefined = backend.observer;
+  const observer: GpuObserver = {
+    ...inner,
+    told(fact, instance) {
+      inner?.told?.(fact, instance);
+      if (instance === backend.instance) decoder.learn(fact);
+    },
+  };
   /** The query that last found its work unfinished. Asking again is counted, and not printed. */
   let polled: { text: string; again: number } | undefined;
   const endPolling = (): void => {
@@ -89,7 +96,7 @@ export function trace(backend: Backend, write: (text: string) => void = writeToS
     polled = undefined;
   };
 
-  return intercept(backend, (name, args, offThread) => {
+  return intercept({ ...backend, observer }, (name, args, offThread) => {
     const call = decoder.decode(name, args);
     const shown = call.values.map(([parameter, value]) => `${parameter}: ${show(value, names)}`);
     const text = `${name}(${shown.join(", ")})`;

@@ -44,7 +44,10 @@ Deno.test("a capture records work without running it, and its nodes can be chang
   assert.equal(await result(), 21);
   exec.update(capture(2));
   assert.equal(await result(), 12);
-  refuses(TypeError, /Capture again/, () => exec.setCopy(nodes[2], { from: buffer, to: host }));
+  const other = new Uint8Array(1);
+  exec.setCopy(nodes[2], { from: buffer, to: other });
+  await exec.run(stream);
+  assert.equal(other[0], 12);
 });
 
 Deno.test("streams fork from a capture and join it through events", async () => {

@@ -42,8 +42,7 @@ testOnTwo(
 );
 
 testOnTwo("copies and events cross devices", "copied\n", () => {
-  // With no node before it, a copy node has nothing to overtake.
-  const [first, second] = [open({ allowKnownBugs: true }), open({ device: 1 })];
+  const [first, second] = [open(), open({ device: 1 })];
   const stream = first.stream();
   const ends = (gpu) => [gpu.malloc(1024), gpu.mallocHost(1024), gpu.mallocManaged(1024)];
   const [here, there] = [ends(first), ends(second)];

@@ -2,6 +2,9 @@
 
 import { deviceCount, HipError, open } from "../../../mod.ts";
 import { counting, kernels } from "./helpers.ts";
+import { spanOf } from "../../../lib/gpu/memory/span.ts";
+
+const isDisposed = (memory) => !ArrayBuffer.isView(memory) && spanOf(memory).allocation.disposed;
 
 const PITCHED = { widthBytes: 48, height: 6, depth: 4 };
 const ALLOCATORS = [
@@ -73,7 +76,7 @@ class Machine {
     else memory.set(contents);
     this.#owners.set(memory, gpu);
     // Only a freed slot is refilled, so that a graph's nodes never come to share memory.
-    if (this.memory[slot]?.span?.allocation.disposed ?? !this.memory[slot]) {
+    if (!this.memory[slot] || isDisposed(this.memory[slot])) {
       this.memory[slot] = memory;
     }
   }
@@ -98,7 +101,7 @@ class Machine {
     this.#settle();
     const contents = this.memory.map((memory) => {
       if (!memory.read) return memory.toHex();
-      if (memory.span.allocation.disposed) return "disposed";
+      if (isDisposed(memory)) return "disposed";
       if (!memory.flat) return memory.read().toHex();
       const { pitchBytes, height, depth } = memory;
       const rows = memory.flat.pitched({ pitchBytes, widthBytes: 256, height: height * depth });

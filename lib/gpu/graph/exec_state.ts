@@ -1,0 +1,219 @@
+/** An executable graph's workings: HIP's own executable while that is safe, and else a chain. */
+
+import { hipError_t, hipGraphExecUpdateResult } from "../../../ffi/hip/mod.ts";
+import type { KnownBug } from "../../../ffi/known_bugs.ts";
+import { enumName, GraphUpdateError, KnownBugError, runAll } from "../errors.ts";
+import { OUT32, OUT64 } from "../out.ts";
+import { ResourceState } from "../resource.ts";
+import { Chain, type Launch } from "./chain.ts";
+import { Executable, requireMemory } from "./executable.ts";
+import type { GraphState } from "./graph_state.ts";
+import { IsolatedNodes } from "./isolate.ts";
+import type { GraphNode, NodeState } from "./node.ts";
+import { kindOf, type Operation, setExecNode, type Settable } from "./operation.ts";
+import type { References } from "./references.ts";
+import { graphBugs, operationBugs } from "./repair.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+export class ExecState extends ResourceState {
+  static override readonly described = "a GraphExec";
+  readonly repairs: Set<KnownBug> = new Set();
+  references: References;
+  readonly #graph: GraphState;
+  /** The source graph's nodes at instantiation, whose positions index everything here. */
+  readonly #nodes: readonly NodeState[];
+  #snapshot: Snapshot;
+  #operations: Operation[];
+  #isolated: IsolatedNodes | undefined;
+  readonly #disabled: Uint8Array;
+  /** Exactly one of these two is set. */
+  #direct: Executable | undefined;
+  #chain: Chain | undefined;
+  #exposed = false;
+  #halfUpdated = false;
+
+  constructor(graph: GraphState) {
+    const { nodes, snapshot, references } = graph.snapshot();
+    super(graph.scope, "executable graph", 0n);
+    this.#graph = graph;
+    this.#nodes = nodes;
+    this.#snapshot = snapshot;
+    this.#operations = snapshot.operations.slice();
+    this.#disabled = new Uint8Array(nodes.length);
+    this.references = references;
+    try {
+      this.#isolated = this.#isolate(graph, nodes, snapshot);
+      if (this.#repair(graphBugs(this.scope, snapshot))) this.#chain!.launches();
+      else this.#direct = new Executable(this.scope, graph.handle, nodes.length);
+    } catch (error) {
+      this[Symbol.dispose]();
+      throw error;
+    }
+  }
+
+  override expose(): bigint {
+    this.handleOn(this.device);
+    this.#exposed = true;
+    if (this.#direct) return this.#direct.handle;
+    const remedy = "Its repair gives HIP another graph, so this one has no handle. Use its methods";
+    throw new KnownBugError([...this.repairs][0], this.device.backend.runtimeVersion, remedy);
+  }
+
+  /** What to queue for a launch, which is checked to be safe. */
+  launches(): readonly Launch[] {
+    this.handleOn(this.device);
+    this.device.enter();
+    if (this.#halfUpdated) {
+      throw new TypeError("The runtime refused an update part way through. Instantiate again");
+    }
+    this.references.requireLive();
+    return this.#chain?.launches() ?? [this.#direct!];
+  }
+
+  /** Where a node of the source graph is. */
+  positionOf(node: GraphNode): number {
+    const state = this.#graph.own(node);
+    state.handle, this.handle, this.device.enter();
+    const nodes = this.#nodes;
+    let low = 0, high = Math.min(state.serial, nodes.length - 1);
+    while (low <= high && nodes[high] !== state) {
+      const middle = low + high >> 1;
+      if (nodes[middle].serial < state.serial) low = middle + 1;
+      else high = nodes[middle] === state ? middle : middle - 1;
+    }
+    if (low <= high) return high;
+    throw new TypeError("The node was added after this executable graph was made");
+  }
+
+  operationAt(position: number): Operation {
+    return this.#operations[position];
+  }
+
+  isEnabled(position: number): boolean {
+    if (!this.#direct) return this.#requireSwitch(position), !this.#disabled[position];
+    const { handle } = this.#nodes[position];
+    const status = this.device.enter().hipGraphNodeGetEnabled(this.#direct.handle, handle, OUT32);
+    this.scope.ok("hipGraphNodeGetEnabled", status);
+    return OUT32[0] !== 0;
+  }
+
+  setEnabled(position: number, enabled: boolean): void {
+    const bugs = this.scope.bugsFor("omit-disabled");
+    if (this.#chain || !enabled && bugs.length > 0) this.#requireSwitch(position, "Set");
+    if (enabled ? this.#chain : this.#repair(bugs)) {
+      if (this.#disabled[position] === +enabled) this.#chain!.change(position);
+    } else {
+      const { handle } = this.#nodes[position];
+      const status = this.device.enter().hipGraphNodeSetEnabled(
+        this.#direct!.handle,
+        handle,
+        +enabled,
+      );
+      this.scope.ok("hipGraphNodeSetEnabled", status);
+    }
+    this.#disabled[position] = +!enabled;
+  }
+
+  set(position: number, operation: Settable): void {
+    if (this.#repair(operationBugs(this.scope, operation))) {
+      this.#chain!.change(position);
+    } else {
+      this.#requireModules([this.#operations[position]]);
+      requireMemory(this.scope, "hipGraphExecNodeSetParams", 1);
+      setExecNode(this.scope, this.#direct!.handle, this.#nodes[position].handle, operation);
+    }
+    this.references.count(operation, 1);
+    this.references.count(this.#operations[position], -1);
+    this.#operations[position] = operation;
+  }
+
+  update(graph: GraphState): void {
+    this.handleOn(this.device);
+    const source = graph.handleOn(this.device);
+    const { nodes, snapshot, references } = graph.snapshot();
+    // AMD's runtime compares only the counts of nodes and of dependencies, and changes each node
+    // before it looks at the next. A graph that differs in another way must not reach it.
+    const sameSize = nodes.length === this.#nodes.length;
+    const difference = (sameSize || !this.scope.exact) && snapshot.differenceFrom(this.#snapshot);
+    if (difference) throw new GraphUpdateError(`hipGraphExecUpdateError${difference}`);
+    using old = new DisposableStack();
+    const isolated = old.use(this.#isolate(graph, nodes, snapshot));
+    if (this.#repair(graphBugs(this.scope, snapshot))) {
+      nodes.forEach((_, position) => this.#chain!.change(position));
+    } else {
+      this.#updateDirect(source, sameSize);
+    }
+    old.move();
+    this.#isolated?.[Symbol.dispose]();
+    [this.#isolated, this.#snapshot, this.references] = [isolated, snapshot, references];
+    this.#operations = snapshot.operations.slice();
+  }
+
+  #updateDirect(source: bigint, sameSize: boolean): void {
+    this.#requireModules(this.#operations);
+    requireMemory(this.scope, "hipGraphExecUpdate", this.#nodes.length);
+    const status = this.device.enter().hipGraphExecUpdate(
+      this.#direct!.handle,
+      source,
+      OUT64,
+      OUT32,
+    );
+    if (sameSize) this.#halfUpdated = status !== 0;
+    if (this.scope.handled(status) === hipError_t.hipErrorGraphExecUpdateFailure) {
+      throw new GraphUpdateError(enumName(hipGraphExecUpdateResult, OUT32[0]));
+    }
+    this.scope.ok("hipGraphExecUpdate", status);
+  }
+
+  /** Goes over to a chain if these bugs call for one. Says whether there is a chain. */
+  #repair(bugs: readonly KnownBug[]): boolean {
+    if (!this.#chain) {
+      if (!this.scope.repairs(bugs)) return false;
+      if (this.#exposed) {
+        const remedy = "Its repair would lose what was done through exec.handle. Instantiate again";
+        throw new KnownBugError(bugs[0], this.device.backend.runtimeVersion, remedy);
+      }
+      this.#chain = new Chain(this.scope, this.#snapshot.order, (at) => this.#workAt(at));
+      if (this.#direct) this.#chain.retire([this.#direct]);
+      [this.#direct, this.#halfUpdated] = [undefined, false];
+    }
+    for (const bug of bugs) this.repairs.add(bug);
+    return true;
+  }
+
+  #workAt(position: number): readonly Operation[] {
+    if (this.#disabled[position]) return [];
+    const operation = this.#operations[position];
+    const isUnchanged = operation === this.#snapshot.operations[position];
+    return isUnchanged && this.#isolated ? this.#isolated.at(position) : [operation];
+  }
+
+  /** HIP's copy of an exposed graph, in case a chain is needed now or later. */
+  #isolate(
+    graph: GraphState,
+    nodes: readonly NodeState[],
+    snapshot: Snapshot,
+  ): IsolatedNodes | undefined {
+    const { scope } = this;
+    if (!snapshot.exposed || scope.exact || this.device.backend.knownBugs.size === 0) return;
+    return new IsolatedNodes(scope, graph.handle, nodes.map(({ handle }) => handle), snapshot);
+  }
+
+  /** Fails as HIP does for a node that cannot be turned off. */
+  #requireSwitch(position: number, verb = "Get"): void {
+    if (["kernel", "copy", "memset"].includes(kindOf(this.#operations[position]))) return;
+    this.scope.ok(`hipGraphNode${verb}Enabled`, hipError_t.hipErrorInvalidValue);
+  }
+
+  /** AMD's runtime reads a node's old kernel when it is given a new one. */
+  #requireModules(operations: readonly Operation[]): void {
+    for (const it of operations) {
+      if (it.kind === "kernel") it.kernel.module.requireForGraph();
+      if (it.kind === "child") this.#requireModules(it.snapshot!.operations);
+    }
+  }
+
+  protected release(): void {
+    runAll([this.#direct, this.#chain, this.#isolated].map((it) => () => it?.[Symbol.dispose]()));
+  }
+}

@@ -1,0 +1,195 @@
+/** One of HIP's graphs, and the library's record of what is in it. */
+
+import { OUT64 } from "../out.ts";
+import { ResourceState } from "../resource.ts";
+import type { Scope } from "../scope.ts";
+import { stateOf } from "../state.ts";
+import { notA } from "../validate.ts";
+import type { Graph } from "./graph.ts";
+import { type GraphNode, type NodeOptions, NodeState } from "./node.ts";
+import { addNode, kindOf, type NodeKind, type Operation } from "./operation.ts";
+import {
+  cloneGraph,
+  createGraph,
+  destroyGraph,
+  findInClone,
+  readEdges,
+  readKind,
+  readNodes,
+} from "./query.ts";
+import { References } from "./references.ts";
+import { Snapshot } from "./snapshot.ts";
+
+const NONE: never[] = [];
+let parentHandles = new BigUint64Array(16);
+
+/** The kind of node that HIP holds for an operation. */
+function kindInHip(operation: Operation): NodeKind {
+  return operation.kind === "memset" && operation.filledFor ? "kernel" : kindOf(operation);
+}
+
+export class GraphState extends ResourceState {
+  static override readonly described = "a Graph";
+  facade!: Graph;
+  /** In a clone, the counterpart of each node of the original. */
+  readonly counterparts = new WeakMap<NodeState, NodeState>();
+  /** Every node ever made, by serial number, until `nodes()` drops those that were removed. */
+  #nodes: NodeState[] = [];
+  /** Their handles. A bigint in each node would double the objects that the collector moves. */
+  #handles = new BigUint64Array(8);
+  #serials = 0;
+  /** The two ends of each edge in turn, in the order in which the edges were made. */
+  #edges: NodeState[] = [];
+  #removals = false;
+  /** Whether a handle has been given out, so that HIP has to be asked what the graph holds. */
+  #exposed = false;
+
+  constructor(scope: Scope, handle: bigint) {
+    super(scope, "graph", handle);
+  }
+
+  static create(scope: Scope): GraphState {
+    return new GraphState(scope, createGraph(scope));
+  }
+
+  override expose(): bigint {
+    this.#exposed = true;
+    return this.handle;
+  }
+
+  handleAt(serial: number): bigint {
+    return this.#handles[serial];
+  }
+
+  /** A node's state, provided that it is one of this graph's. */
+  own(node: GraphNode): NodeState {
+    const state = stateOf(NodeState, node, "node");
+    if (state.graph !== this) throw new TypeError("The node belongs to another graph");
+    return state;
+  }
+
+  add(operation: Exclude<Operation, { kind: "raw" }>, options: NodeOptions | undefined): GraphNode {
+    const parents = this.#parents(options?.after);
+    addNode(this.scope, this.handle, parentHandles, parents.length, operation);
+    const node = this.#record(OUT64[0], operation);
+    for (const parent of parents) this.#edges.push(parent, node);
+    if (operation.kind === "child" && operation.snapshot!.exposed) this.#exposed = true;
+    return node.facade;
+  }
+
+  changeEdge(change: "Add" | "Remove", from: NodeState, to: NodeState): void {
+    OUT64[0] = from.handle;
+    parentHandles[0] = to.handle;
+    if (from === to) throw new RangeError("An edge cannot join a node to itself");
+    const call = `hipGraph${change}Dependencies` as const;
+    this.scope.ok(call, this.device.enter()[call](this.handle, OUT64, parentHandles, 1n));
+    if (change === "Add") return void this.#edges.push(from, to);
+    const at = this.#edges.findIndex((it, i, all) =>
+      i % 2 === 0 && it === from && all[i + 1] === to
+    );
+    if (at >= 0) this.#edges.splice(at, 2);
+  }
+
+  remove(node: NodeState): void {
+    this.scope.ok("hipGraphDestroyNode", this.device.enter().hipGraphDestroyNode(node.handle));
+    node.removed = this.#removals = true;
+  }
+
+  /** The nodes, in the order in which they were added. */
+  nodes(): readonly NodeState[] {
+    this.handleOn(this.device);
+    if (this.#exposed) {
+      this.read();
+    } else if (this.#removals) {
+      this.#nodes = this.#nodes.filter(({ removed }) => !removed);
+      this.#edges = this.#edges.filter((it, i, all) => !it.removed && !all[i ^ 1].removed);
+      this.#removals = false;
+    }
+    return this.#nodes;
+  }
+
+  /** The edges as the runtime reports them, sorted by their first node and then their second. */
+  readEdges(): [NodeState, NodeState][] {
+    const ends = this.#readEnds(this.nodes());
+    return ends.flatMap((from, i): [NodeState, NodeState][] => i % 2 ? [] : [[from, ends[i + 1]]])
+      .sort(([a, b], [c, d]) => a.serial - c.serial || b.serial - d.serial);
+  }
+
+  /** Brings the record into line with HIP. `made` has the operations of nodes that are new to it. */
+  read(made: ReadonlyMap<bigint, Operation> = new Map()): void {
+    const unknown = new Set(readNodes(this.scope, this.handle));
+    this.#nodes = this.#nodes.filter((node) => {
+      const handle = this.#handles[node.serial];
+      // A new node can have the address of one that was destroyed.
+      node.removed ||= !unknown.has(handle) ||
+        readKind(this.scope, handle) !== kindInHip(node.operation);
+      return !node.removed && unknown.delete(handle);
+    });
+    for (const [handle, operation] of made) {
+      if (unknown.delete(handle)) this.#record(handle, operation);
+    }
+    for (const handle of unknown) {
+      this.#record(handle, { kind: "raw", type: readKind(this.scope, handle) });
+      this.#exposed = true;
+    }
+    this.#edges = this.#readEnds(this.#nodes);
+  }
+
+  /** The graph as it is now, checked to be safe for HIP to copy. */
+  snapshot(): { nodes: readonly NodeState[]; snapshot: Snapshot; references: References } {
+    const nodes = this.nodes().slice();
+    const operations = nodes.map(({ operation }) => operation);
+    const references = new References(this.device.runtime, operations);
+    const positions = new Int32Array(this.#serials);
+    if (this.#edges.length > 0) nodes.forEach(({ serial }, i) => positions[serial] = i);
+    const edges = this.#edges.map(({ serial }) => positions[serial]);
+    return { nodes, snapshot: new Snapshot(operations, edges, this.#exposed), references };
+  }
+
+  clone(): GraphState {
+    const { nodes } = this.snapshot();
+    const clone = new GraphState(this.scope, cloneGraph(this.scope, this.handle));
+    for (const node of nodes) {
+      const handle = findInClone(this.scope, node.handle, clone.handle);
+      clone.counterparts.set(node, clone.#record(handle, node.operation));
+    }
+    clone.#edges = this.#edges.map((node) => clone.counterparts.get(node)!);
+    clone.#exposed = this.#exposed;
+    return clone;
+  }
+
+  /** HIP leaves a half-made node behind if a dependency is bad, so all are checked first. */
+  #parents(after: NodeOptions["after"]): readonly NodeState[] {
+    if (after === undefined) return NONE;
+    if (!Array.isArray(after)) throw notA("after", "an array of nodes", after);
+    const parents = (after.length > 1 ? [...new Set(after)] : after).map((it) => this.own(it));
+    if (parents.length > parentHandles.length) {
+      parentHandles = new BigUint64Array(2 * parents.length);
+    }
+    for (let i = 0; i < parents.length; i++) parentHandles[i] = parents[i].handle;
+    return parents;
+  }
+
+  #readEnds(nodes: readonly NodeState[]): NodeState[] {
+    return readEdges(this.scope, this.handle, nodes.map(({ handle }) => handle)).map((i) =>
+      nodes[i]
+    );
+  }
+
+  #record(handle: bigint, operation: Operation): NodeState {
+    const serial = this.#serials++;
+    if (serial === this.#handles.length) {
+      const old = this.#handles;
+      (this.#handles = new BigUint64Array(2 * serial)).set(old);
+    }
+    this.#handles[serial] = handle;
+    const node = new NodeState(this, serial, operation);
+    this.#nodes.push(node);
+    return node;
+  }
+
+  protected release(handle: bigint): void {
+    [this.#nodes, this.#edges] = [[], []];
+    destroyGraph(this.scope, handle);
+  }
+}

@@ -1,0 +1,52 @@
+/** Reading and copying one of HIP's graphs, by its handle. */
+
+import { OUT32, OUT64 } from "../out.ts";
+import type { Scope } from "../scope.ts";
+import type { NodeKind } from "./operation.ts";
+
+/** In the order of `hipGraphNodeType`. */
+const KINDS = ["kernel", "copy", "memset", "host", "child", "empty", "wait", "record"] as const;
+
+export function createGraph(scope: Scope): bigint {
+  scope.ok("hipGraphCreate", scope.device.enter().hipGraphCreate(OUT64, 0));
+  return OUT64[0];
+}
+
+export function destroyGraph(scope: Scope, graph: bigint): void {
+  scope.ok("hipGraphDestroy", scope.device.enter().hipGraphDestroy(graph));
+}
+
+export function readNodes(scope: Scope, graph: bigint): bigint[] {
+  const api = scope.device.enter();
+  scope.ok("hipGraphGetNodes", api.hipGraphGetNodes(graph, null, OUT64));
+  const nodes = new BigUint64Array(Number(OUT64[0]));
+  if (nodes.length > 0) scope.ok("hipGraphGetNodes", api.hipGraphGetNodes(graph, nodes, OUT64));
+  return [...nodes];
+}
+
+export function readKind(scope: Scope, node: bigint): NodeKind {
+  scope.ok("hipGraphNodeGetType", scope.device.enter().hipGraphNodeGetType(node, OUT32));
+  return KINDS[scope.device.backend.nodeType(OUT32[0])] ?? "other";
+}
+
+/** The two ends of each edge in turn, as positions in `nodes`. */
+export function readEdges(scope: Scope, graph: bigint, nodes: readonly bigint[]): number[] {
+  if (nodes.length < 2) return [];
+  const api = scope.device.enter();
+  scope.ok("hipGraphGetEdges", api.hipGraphGetEdges(graph, null, null, OUT64));
+  const [from, to] = [0, 1].map(() => new BigUint64Array(Number(OUT64[0])));
+  if (from.length > 0) scope.ok("hipGraphGetEdges", api.hipGraphGetEdges(graph, from, to, OUT64));
+  const positions = new Map(nodes.map((node, i) => [node, i]));
+  return [...from].flatMap((node, i) => [positions.get(node)!, positions.get(to[i])!]);
+}
+
+export function cloneGraph(scope: Scope, graph: bigint): bigint {
+  scope.ok("hipGraphClone", scope.device.enter().hipGraphClone(OUT64, graph));
+  return OUT64[0];
+}
+
+export function findInClone(scope: Scope, node: bigint, clone: bigint): bigint {
+  const status = scope.device.enter().hipGraphNodeFindInClone(OUT64, node, clone);
+  scope.ok("hipGraphNodeFindInClone", status);
+  return OUT64[0];
+}

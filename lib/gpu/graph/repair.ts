@@ -1,0 +1,46 @@
+/** Which of the runtime's bugs a graph would meet, if HIP were given it as it is. */
+
+import type { KnownBug, Repair } from "../../../ffi/known_bugs.ts";
+import { memsetBugs } from "../memory/memset.ts";
+import type { Scope } from "../scope.ts";
+import type { Operation } from "./operation.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+/** The runtime recurses over a chain. This many nodes fit the stack of any thread that Deno has. */
+const SAFE_CHAIN = 10_000;
+
+/** The bugs that one node would meet. */
+export function operationBugs(scope: Scope, operation: Operation): readonly KnownBug[] {
+  switch (operation.kind) {
+    case "memset":
+      return operation.filledFor ?? memsetBugs(scope, operation, "node");
+    case "copy":
+      return operation.devicesBeside(scope.device).length > 0
+        ? scope.bugsFor("copy-on-stream")
+        : [];
+    case "child":
+      return [
+        ...scope.bugsFor("inline-children"),
+        ...operation.snapshot ? graphBugs(scope, operation.snapshot) : [],
+      ];
+    case "raw":
+      return operation.type === "child" ? scope.bugsFor("inline-children") : [];
+    default:
+      return [];
+  }
+}
+
+/** The bugs that a graph would meet, with all its nodes enabled. */
+export function graphBugs(scope: Scope, snapshot: Snapshot): KnownBug[] {
+  if (scope.exact || scope.device.backend.knownBugs.size === 0) return [];
+  const where = (applies: boolean, repair: Repair): readonly KnownBug[] =>
+    applies ? scope.bugsFor(repair) : [];
+  const bugs = new Set([
+    ...where(snapshot.branches, "chain"),
+    ...where(snapshot.longestChain > SAFE_CHAIN, "split"),
+  ]);
+  for (const operation of snapshot.operations) {
+    for (const bug of operationBugs(scope, operation)) bugs.add(bug);
+  }
+  return [...bugs];
+}
