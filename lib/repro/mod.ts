@@ -8,8 +8,11 @@ export {
   UsageError,
 } from "./runner/flags.ts";
 export type {
+  CaseParameters,
   CaseReport,
+  Coverage,
   DeviceReport,
+  EccCounts,
   Environment,
   FailureGroup,
   Report,
@@ -21,6 +24,7 @@ export {
   type Case,
   type CaseBody,
   type CaseContext,
+  type CaseDetails,
   type Grouping,
   type Planning,
   type Scenario,

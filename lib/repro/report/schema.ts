@@ -63,7 +63,40 @@ export interface Trials {
   firstFailed: number;
 }
 
-/** One case on one device. After several trials, the details are those of the first bad one. */
+/** What tells a case from its siblings, as JSON. */
+export type CaseParameters = { readonly [name: string]: unknown };
+
+/** What a screen of a device's memory tested. */
+export interface Coverage {
+  /** The memory that it held. */
+  memoryBytes: number;
+  /** The rounds that it finished. */
+  rounds: number;
+  /** All the bytes that it wrote and read. */
+  bytesMoved: number;
+  /** The time that moving them took. */
+  seconds?: number;
+  /** The widths of its stores and loads, in bytes. */
+  widths: number[];
+  /** The XCDs that wrote and read. */
+  xcds: number[];
+  /** Whether it tested atomics. */
+  atomics?: boolean;
+  /** The bytes that went through the copy engine. */
+  copiedBytes?: number;
+}
+
+/** The driver's counts of memory errors. */
+export interface EccCounts {
+  /** Errors that ECC put right. */
+  correctable: number;
+  /** Errors that it could not. */
+  uncorrectable: number;
+  /** Pages that the driver no longer hands out, if it says. */
+  retiredPages?: number;
+}
+
+/** One case on one device. After several trials, the details are those of the most telling. */
 export interface CaseReport extends Partial<Findings> {
   /** The scenario's name. */
   scenario: string;
@@ -75,6 +108,16 @@ export interface CaseReport extends Partial<Findings> {
   status: Status;
   /** Why it did not pass. */
   reason?: string;
+  /** For a skip: the case does not apply here, or something that should be here is `missing`. */
+  skipped?: "not-applicable" | "missing";
+  /** What tells it from its siblings. */
+  parameters?: CaseParameters;
+  /** The id of the runtime's known bug that a failure of it shows. */
+  knownBug?: string;
+  /** What it tested, if it screened the device. */
+  coverage?: Coverage;
+  /** The driver's counts before and after it, where there are any. */
+  ecc?: { before: EccCounts; after: EccCounts };
   /** The checks that it made. A case with none does not pass. */
   checks?: number;
   /** Its time, over all trials. */
@@ -105,10 +148,54 @@ export interface FailureGroup {
   command: string;
 }
 
-/** One library on one host. */
+/** A case of a report. */
+export type CaseId = Pick<CaseReport, "scenario" | "name" | "device">;
+
+/** Failures out of trials, each in a fresh process. */
+export type Rate = Pick<Trials, "failed" | "total">;
+
+/** How a failing case fared under one of the runtime's switches. */
+export interface SwitchResult extends Rate {
+  /** The variable and its value, as `NAME=VALUE`. */
+  setting: string;
+  /** What it does to the runtime. */
+  effect: string;
+  /** `unsure` means that no trial failed, but that this could be luck, or that none could run. */
+  outcome: "cures" | "fails" | "unsure";
+}
+
+/** What `--try-switches` found for one case. */
+export interface SwitchSearch extends CaseId {
+  /** The case alone, with no switch. */
+  baseline: Rate;
+  /** The switches, cures first. */
+  tried: SwitchResult[];
+}
+
+/** What `--emit-cpp` did. */
+export interface ExportOutcome extends Partial<CaseId> {
+  /** The file that was asked for. */
+  path: string;
+  /** Why it was not written. */
+  error?: string;
+  /** The program, if it is short enough to quote. */
+  source?: string;
+  /** Where it may differ from the run, and why it was not built or run if it was not. */
+  notes?: string[];
+  /** The compiler that built it. */
+  compiler?: string;
+  /** How many runs of the built program failed. */
+  runs?: Rate;
+}
+
+/** One library, with one combination of `--env`, on one host. */
 export interface Report {
   /** The format's version. */
   schema: 1;
+  /** The shell command that was run. */
+  command?: string;
+  /** The variables that `--env` set for this run. */
+  env?: Record<string, string>;
   /** Where it ran. */
   environment: Environment;
   /** Every case that ended. */
@@ -117,6 +204,10 @@ export interface Report {
   summary: Record<Status, number>;
   /** Present for scenarios that group their failures. */
   groups?: FailureGroup[];
+  /** Present with `--try-switches`, for the failures that were tried. */
+  switches?: SwitchSearch[];
+  /** Present with `--emit-cpp`, in the report that has the exported case. */
+  export?: ExportOutcome;
   /** The run was stopped by a signal, so cases are missing. */
   interrupted?: true;
   /** Why nothing could run. */

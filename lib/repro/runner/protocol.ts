@@ -28,7 +28,7 @@ export type Message =
   | { type: "usage" | "unavailable"; text: string }
   | { type: "loaded"; environment: Partial<Environment>; deviceCount: number }
   | { type: "opened"; device: DeviceReport }
-  | { type: "start"; index: number; case: Pick<CaseReport, "scenario" | "name" | "pair" | "notes"> }
+  | { type: "start"; index: number; case: Omit<CaseReport, "device" | "status"> }
   | { type: "progress"; text: string }
   | { type: "piece"; piece: Piece }
   | { type: "trial"; index: number; report: CaseReport; first: boolean; last: boolean }

@@ -3,7 +3,10 @@
 import type { poison } from "../../check/poison.ts";
 import type { Gpu } from "../../gpu/gpu.ts";
 import type { Flags, FlagValues } from "./flags.ts";
-import type { CaseReport } from "../report/schema.ts";
+import type { CaseParameters, CaseReport } from "../report/schema.ts";
+
+/** What a case may put in its own report. */
+export type CaseDetails = Pick<CaseReport, "parameters" | "knownBug" | "coverage" | "ecc">;
 
 /** What a case is given. */
 export interface CaseContext {
@@ -11,8 +14,12 @@ export interface CaseContext {
   readonly gpu: Gpu;
   /** As the library's, except that a clash with the expected value reruns the case with another. */
   readonly poison: typeof poison;
-  /** Ends the case as skipped. */
+  /** Ends the case as skipped, because it does not apply here. */
   skip(reason: string): never;
+  /** Ends the case as skipped, for lack of something that should be here. The run does not pass. */
+  missing(reason: string): never;
+  /** Sets fields of the case's report, which are kept even if it then crashes or hangs. */
+  record(details: CaseDetails): void;
   /** Adds a remark to the case's report. */
   note(text: string): void;
   /** Says what a long case is doing. */
@@ -28,6 +35,12 @@ export type Case = CaseBody | {
   readonly run: CaseBody;
   /** It may damage the process, so later cases get a fresh one. */
   readonly isolated?: boolean;
+  /** It may run for any time: `--timeout` counts from its last `progress`. */
+  readonly long?: boolean;
+  /** What tells it from its siblings, as JSON. Its report has them, and so `group` does. */
+  readonly parameters?: CaseParameters;
+  /** The id of the runtime's known bug that a failure of it shows. */
+  readonly knownBug?: string;
   /** The cell that it fills in the report's matrix of XCDs. */
   readonly pair?: CaseReport["pair"];
   /** Remarks for its report, which are kept even if it crashes or hangs. */

@@ -11,9 +11,15 @@ import { open, type OpenOptions } from "../../gpu/gpu.ts";
 import { observe } from "../../gpu/observer.ts";
 import type { Planned } from "./command.ts";
 import type { CaseReport } from "../report/schema.ts";
-import type { CaseContext } from "./scenario.ts";
+import type { CaseContext, CaseDetails } from "./scenario.ts";
 
-class Skipped extends Error {}
+class Skipped extends Error {
+  constructor(reason: string, readonly why: CaseReport["skipped"]) {
+    super(reason);
+  }
+}
+
+type Outcome = Pick<CaseReport, "status" | "reason" | "log" | "skipped">;
 
 /** How a trial ended. */
 export interface Trial {
@@ -38,11 +44,10 @@ function combine(sum: Findings | undefined, next: Findings): Findings {
   };
 }
 
-function explain(error: unknown): Pick<CaseReport, "status" | "reason" | "log"> {
+function explain(error: unknown): Outcome {
   const reason = error instanceof Error ? error.message : String(error);
-  if (error instanceof Skipped || error instanceof UnavailableError) {
-    return { status: "skip", reason };
-  }
+  if (error instanceof Skipped) return { status: "skip", skipped: error.why, reason };
+  if (error instanceof UnavailableError) return { status: "skip", skipped: "missing", reason };
   const explained = error instanceof CheckError || error instanceof HipError;
   return {
     status: "fail",
@@ -59,6 +64,7 @@ export async function runTrial(
 ): Promise<Trial> {
   const started = performance.now();
   const notes = [...planned.notes ?? []];
+  const details: CaseDetails = { parameters: planned.parameters, knownBug: planned.knownBug };
   let findings: Findings | undefined;
   let checks = 0;
   let thrown: { error: unknown } | undefined;
@@ -72,8 +78,12 @@ export async function runTrial(
       gpu,
       poison: (buffer, options) => poison(buffer, { avoid, ...options }),
       skip(reason) {
-        throw new Skipped(reason);
+        throw new Skipped(reason, "not-applicable");
       },
+      missing(reason) {
+        throw new Skipped(reason, "missing");
+      },
+      record: (more) => void Object.assign(details, more),
       note: (text) => void notes.push(text),
       progress,
     };
@@ -89,7 +99,7 @@ export async function runTrial(
     return await runTrial(planned, where, thrown.error.expected);
   }
 
-  let outcome: Pick<CaseReport, "status" | "reason" | "log"> = { status: "pass" };
+  let outcome: Outcome = { status: "pass" };
   if (findings && failed(findings)) {
     const counted = `A kernel counted ${plural(findings.mismatches.total, "wrong byte")}.`;
     outcome = { status: "fail", reason: findings.diagnosis?.summary ?? counted };
@@ -110,6 +120,7 @@ export async function runTrial(
     name,
     device: where.device ?? 0,
     ...outcome,
+    ...details,
     checks,
     seconds: Math.round(1000 * (performance.now() - started)) / 1e6,
     ...findings,

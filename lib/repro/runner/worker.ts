@@ -61,10 +61,10 @@ async function runCase(
   planned: Planned,
   index: number,
 ): Promise<boolean> {
-  const { scenario, name, pair, notes } = planned;
+  const { scenario, name, pair, notes, parameters, knownBug } = planned;
   const { repeat } = command.options;
   for (let trial = 1;; trial++) {
-    send({ type: "start", index, case: { scenario, name, pair, notes } });
+    send({ type: "start", index, case: { scenario, name, pair, notes, parameters, knownBug } });
     if (command.options.trace) console.error("# %s: %s", scenario, printable(name));
     const { report, unexpected } = await runTrial(planned, {
       backend: gpu.backend,
