@@ -1,14 +1,7 @@
 import assert from "node:assert/strict";
-import { writeAtomically } from "../../../../lib/repro/report/write.ts";
-import { failing, passing, reportOf } from "./samples.ts";
+import { failing, folderOf, passing, reportOf } from "./samples.ts";
 
 const SCRIPT = import.meta.resolve("../../../../scripts/report.ts");
-
-function folderOf(files: Record<string, string>): { path: string } & Disposable {
-  const path = Deno.makeTempDirSync();
-  for (const [name, text] of Object.entries(files)) Deno.writeTextFileSync(`${path}/${name}`, text);
-  return { path, [Symbol.dispose]: () => Deno.removeSync(path, { recursive: true }) };
-}
 
 function merge(cwd: string, args: string[], permissions = ["--allow-read", "--allow-write"]) {
   const { code, stdout, stderr } = new Deno.Command(Deno.execPath(), {
@@ -69,15 +62,4 @@ Deno.test("report.ts explains bad usage in one line", () => {
     assert.match(err, /^report: .*\n$/);
     assert.match(err, message);
   }
-});
-
-Deno.test("writeAtomically() replaces a file whole, and leaves nothing behind if it cannot", () => {
-  using folder = folderOf({ "a.txt": "old" });
-  using reader = Deno.openSync(`${folder.path}/a.txt`);
-  writeAtomically(`${folder.path}/a.txt`, "newer");
-  assert.equal(Deno.readTextFileSync(`${folder.path}/a.txt`), "newer");
-  assert.equal(reader.statSync().size, "old".length);
-  Deno.mkdirSync(`${folder.path}/taken`);
-  assert.throws(() => writeAtomically(`${folder.path}/taken`, "text"));
-  assert.equal([...Deno.readDirSync(folder.path)].length, 2);
 });

@@ -156,3 +156,10 @@ export function hostileReport(): Report {
     error: HOSTILE,
   };
 }
+
+/** A temporary folder that holds these files. */
+export function folderOf(files: Record<string, string>): { path: string } & Disposable {
+  const path = Deno.makeTempDirSync();
+  for (const [name, text] of Object.entries(files)) Deno.writeTextFileSync(`${path}/${name}`, text);
+  return { path, [Symbol.dispose]: () => Deno.removeSync(path, { recursive: true }) };
+}
