@@ -11,7 +11,7 @@ import { examine, findingsOf } from "./diagnose.ts";
 import type { Findings } from "./findings.ts";
 import { countOnDevice } from "./on_device.ts";
 import type { Expectation } from "./scan.ts";
-import { found, hostOnly, type Range, step, type Writers } from "./steps.ts";
+import { failed, found, hostOnly, type Range, step, type Writers } from "./steps.ts";
 
 /** A pattern, or an array with every expected byte, rows packed. */
 export type Expected = Pattern;
@@ -121,7 +121,8 @@ export function expectStatus(status: number, expected: keyof typeof hipError_t):
   step({ kind: "status", status, expected: hipError_t[expected] }, () => {
     if (status === hipError_t[expected]) return;
     const actual = `${enumName(hipError_t, status)} (${status})`;
-    throw new CheckError(`The call returned ${actual}, not ${expected} (${hipError_t[expected]}).`);
+    const message = `The call returned ${actual}, not ${expected} (${hipError_t[expected]}).`;
+    throw new CheckError(failed(message));
   });
 }
 
@@ -129,6 +130,6 @@ export function expectStatus(status: number, expected: keyof typeof hipError_t):
 export function expectEqual<T>(actual: T, expected: T, what: string): void {
   step({ kind: "equal", what, actual, expected }, () => {
     if (Object.is(actual, expected)) return;
-    throw new CheckError(`${what} is ${describe(actual)}, not ${describe(expected)}.`);
+    throw new CheckError(failed(`${what} is ${describe(actual)}, not ${describe(expected)}.`));
   });
 }

@@ -86,14 +86,47 @@ export interface XcdCount {
   aid?: number;
 }
 
+/**
+ * What the evidence lays a failure on. The first four are hardware. `kernel` is the program's own,
+ * and `ordering` is a missing wait, in the program or in the runtime.
+ */
+export type Suspect =
+  | "writing-xcd"
+  | "reading-xcd"
+  | "memory"
+  | "copy-path"
+  | "kernel"
+  | "ordering";
+
+/** Memory that is wrong whoever writes or reads it. */
+export interface BadRange {
+  /** Bytes from the start of the checked memory. */
+  start: number;
+  /** Just past the last wrong byte. */
+  end: number;
+  /** The device address of `start`, in hexadecimal. It is virtual, and holds for that run only. */
+  address: string;
+  /** The bits of a byte, from 0 to 7, that were wrong. */
+  bits: number[];
+}
+
 /** What the evidence supports. */
 export interface Diagnosis {
-  /** What went wrong. `bad-readback` means that memory is right and a read of it was not. */
-  kind: "lost-write" | "corrupted" | "out-of-bounds" | "bad-readback";
+  /**
+   * What went wrong. `bad-readback` means that memory is right and a read of it was not.
+   * `late-write` means that memory still held the poison when it was read, and was right later.
+   */
+  kind: "lost-write" | "corrupted" | "out-of-bounds" | "bad-readback" | "late-write";
+  /** Absent unless the evidence rules out the rest. */
+  suspect?: Suspect;
   /** The XCDs that the fault follows. Empty unless the evidence names some. */
   xcds: number[];
   /** The bit that is wrong in every corrupted byte, if there is just one. */
   bit?: number;
+  /** The sizes in bytes of the stores or loads that failed, where they are known. */
+  widths?: number[];
+  /** The first bad ranges, where the suspect is `memory`. */
+  ranges?: BadRange[];
   /** The diagnosis in plain sentences, with its doubts. */
   summary: string;
 }

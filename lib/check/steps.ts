@@ -45,6 +45,13 @@ export interface CheckObserver extends GpuObserver<Step> {
   readonly hostOnly?: boolean;
   /** A check of memory has its outcome. */
   found?(findings: Findings): void;
+  /**
+   * A check has failed, and is about to use the device again to learn why. `found` follows with
+   * more, unless the process hangs or dies first.
+   */
+  foundSoFar?(findings: Findings): void;
+  /** A check of a status or a plain value has failed, whether or not its error is caught. */
+  failed?(message: string): void;
   /** A long operation has reached a new stage. */
   progress?(text: string): void;
 }
@@ -56,6 +63,17 @@ export const step: <T>(description: Step, run: () => T) => T = runStep;
 export function found(findings: Findings): Findings {
   notify<CheckObserver>((observer) => observer.found?.(findings));
   return findings;
+}
+
+/** Reports wrong bytes before anything more is asked of the device. */
+export function foundSoFar(findings: Findings): void {
+  notify<CheckObserver>((observer) => observer.foundSoFar?.(findings));
+}
+
+/** Reports a failed check that has no findings, and returns its message. */
+export function failed(message: string): string {
+  notify<CheckObserver>((observer) => observer.failed?.(message));
+  return message;
 }
 
 /** Reports a stage of a long operation. */
