@@ -1,6 +1,7 @@
 /** The calls that `lib/` makes, which are all that `nvidia` and `sim` have to serve. */
 
 import { type HipApi, hipError_t, SYMBOLS } from "./hip/mod.ts";
+import { notify } from "./observer.ts";
 
 type Async<Name extends string> = Name | `${Name}Async`;
 
@@ -32,9 +33,14 @@ export type CoreApi = Pick<
   | `hiprtcGet${"ProgramLog" | "Code"}${"" | "Size"}`
 >;
 
-/** Completes a table: every other function answers `hipErrorNotSupported`. */
+/** Answers a call, or a use of one, that HIP has and this backend does not serve. */
+export function unserved(call: string): number {
+  notify((observer) => observer.unserved?.(call));
+  return hipError_t.hipErrorNotSupported;
+}
+
+/** Completes a table: every other function is {@linkcode unserved}. */
 export function completeTable(core: CoreApi): HipApi {
-  const unsupported = (): number => hipError_t.hipErrorNotSupported;
-  const rest = Object.fromEntries(Object.keys(SYMBOLS).map((name) => [name, unsupported]));
+  const rest = Object.fromEntries(Object.keys(SYMBOLS).map((name) => [name, () => unserved(name)]));
   return Object.setPrototypeOf({ ...core }, rest);
 }

@@ -14,6 +14,7 @@ const SYMBOLS = {
   dladdr: { parameters: ["u64", "buffer"], result: "i32" },
   getenv: { parameters: ["buffer"], result: "u64" },
   access: { parameters: ["buffer", "i32"], result: "i32" },
+  __errno_location: { parameters: [], result: "pointer" },
   realpath: { parameters: ["buffer", "buffer"], result: "u64" },
   statx: { parameters: ["i32", "buffer", "i32", "u32", "buffer"], result: "i32" },
   getgrgid: { parameters: ["u32"], result: "u64" },
@@ -29,6 +30,7 @@ const RTLD_NOLOAD = 4;
 const F_OK = 0;
 const R_OK = 4;
 const W_OK = 2;
+const EPERM = 1;
 const AT_FDCWD = -100;
 const STATX_BASIC_STATS = 0x7ff;
 const S_IFMT = 0o170000;
@@ -97,10 +99,19 @@ export function exists(path: string): boolean {
   return libc().access(cString(path), F_OK) === 0;
 }
 
-/** Whether this process may open a file for both reading and writing. */
-export function canReadAndWrite(path: string): boolean {
-  return libc().access(cString(path), R_OK | W_OK) === 0;
+/**
+ * What keeps this process from opening a device for reading and writing, if anything does. Linux
+ * answers `EACCES` for the file's own permissions, and `EPERM` for the control group's.
+ */
+export function deniedBy(path: string): "file" | "cgroup" | undefined {
+  const errno = new Deno.UnsafePointerView(libc().__errno_location()!);
+  if (libc().access(cString(path), R_OK | W_OK) === 0) return undefined;
+  return errno.getInt32() === EPERM ? "cgroup" : "file";
 }
+
+/** The remedy for a device that the control group denies. */
+export const CGROUP_REMEDY =
+  "Ask the scheduler for a GPU (in Slurm, --gpus-per-node), or give the container the device.";
 
 /** A path with every link resolved. */
 export function realPath(path: string): string | undefined {

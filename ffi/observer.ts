@@ -7,6 +7,8 @@
 export interface Observer {
   /** A view has been paired with an address. Calls take only the address. */
   view?(view: ArrayBufferView, address: bigint): void;
+  /** A call is answering `hipErrorNotSupported` only because this backend does not serve it. */
+  unserved?(call: string): void;
 }
 
 /** The observers of this thread's open `Gpu`s, once for each `Gpu`. */

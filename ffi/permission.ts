@@ -43,7 +43,7 @@ export function setting(name: string): string | undefined {
     if (!(error instanceof Deno.errors.NotCapable)) throw error;
     throw new UnavailableError(
       "no-deno-permission",
-      `${name} decides which GPU runtime to use, but Deno has no permission to read it.`,
+      `${name} decides which GPU or runtime to use, but Deno has no permission to read it.`,
       `Run again with --allow-env or --allow-env=${name}.`,
     );
   }

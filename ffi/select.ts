@@ -1,6 +1,6 @@
 /** Chooses a backend. An explicit choice is obeyed or fails, and a broken node never gets `sim`. */
 
-import { deviceFacts, explainNoDevice, loadAmd } from "./amd/mod.ts";
+import { loadAmdWithDevice } from "./amd/mod.ts";
 import { type Backend, type BackendName, UnavailableError } from "./backend.ts";
 import { exists } from "./libc.ts";
 import { loadNvidia } from "./nvidia/mod.ts";
@@ -24,32 +24,50 @@ export interface Machine {
   amd(library?: string): Backend;
   nvidia(): Backend;
   sim(options?: SimOptions): Backend;
+  /** Hears that `sim` was chosen for want of a GPU. */
+  fellBack(): void;
 }
 
 const NAMES: readonly BackendName[] = ["amd", "nvidia", "sim"];
 
+const FALLBACK_WARNING = "deno-hip: no GPU was found, so this runs on the simulator and tests no " +
+  "hardware. Set DENO_HIP_BACKEND to sim to choose that, or to amd to forbid it.";
+let hasWarned = false;
+
 const THIS_MACHINE: Machine = {
   setting,
   exists: (path) => Deno.build.os === "linux" && exists(path),
-  amd(library) {
-    const backend = loadAmd(library);
-    const count = new Int32Array(1);
-    if (backend.api.hipGetDeviceCount(count) === 0 && count[0] > 0) return backend;
-    throw explainNoDevice(deviceFacts());
-  },
+  amd: loadAmdWithDevice,
   nvidia: loadNvidia,
   sim: loadSim,
+  fellBack() {
+    if (!hasWarned) console.error(FALLBACK_WARNING);
+    hasWarned = true;
+  },
 };
 
 /**
  * A backend that has at least one device: the one asked for, or else AMD, then NVIDIA, and `sim`
- * only on a machine with no sign of either.
+ * only on a machine with no sign of either, which is said once on standard error.
  *
  * @throws {UnavailableError} If it cannot be used, with the cause and a remedy.
  * @throws {RangeError} If a backend's name is unknown, or a library comes with any but `amd`.
  */
 export function selectBackend(options: SelectOptions = {}): Backend {
   return selectOn(THIS_MACHINE, options);
+}
+
+/**
+ * The device that `DENO_HIP_DEVICE` names, or else 0.
+ *
+ * @throws {RangeError} If it is not the index of one of `count` devices.
+ */
+export function defaultDevice(count: number): number {
+  const text = setting("DENO_HIP_DEVICE")?.trim() || "0";
+  if (/^\d+$/.test(text) && (Number(text) < count || count === 0)) return Number(text);
+  throw new RangeError(
+    `DENO_HIP_DEVICE must be a whole number from 0 to ${count - 1}, not ${JSON.stringify(text)}`,
+  );
 }
 
 /** {@linkcode selectBackend} for any machine. */
@@ -65,7 +83,12 @@ export function selectOn(machine: Machine, options: SelectOptions): Backend {
     : backend === "nvidia"
     ? nvidia()
     : detect(machine, amd, nvidia);
-  if (!(outcome instanceof UnavailableError)) return outcome ?? sim();
+  if (outcome === undefined) {
+    const simulator = sim();
+    machine.fellBack();
+    return simulator;
+  }
+  if (!(outcome instanceof UnavailableError)) return outcome;
   if (outcome.message.includes("--backend sim")) throw outcome;
   throw new UnavailableError(
     outcome.reason,

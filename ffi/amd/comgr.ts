@@ -2,7 +2,7 @@
 
 import { cString, readCString } from "../pointer.ts";
 import { loadIfPresent } from "./find.ts";
-import { TRIPLE } from "./target.ts";
+import { processorOf, targetOf } from "./target.ts";
 
 /** A symbol by which to recognise the library. */
 export const COMGR_SYMBOL = "amd_comgr_get_version";
@@ -19,6 +19,7 @@ const SYMBOLS = {
 /** A loaded comgr. */
 export class Comgr {
   readonly path: string;
+  #listed: Map<string | undefined, string> | undefined;
   readonly #comgr: Deno.DynamicLibrary<typeof SYMBOLS>["symbols"];
 
   constructor(path: string) {
@@ -36,23 +37,33 @@ export class Comgr {
 
   /** The targets that it lists, without feature flags. */
   processors(): string[] {
+    return [...this.#isaNames().keys()].filter((processor) => processor !== undefined);
+  }
+
+  /** Each processor's full name, in this version's own spelling. */
+  #isaNames(): Map<string | undefined, string> {
+    if (this.#listed) return this.#listed;
     const out = new BigUint64Array(1);
     this.#comgr.amd_comgr_get_isa_count(out);
-    return Array.from({ length: Number(out[0]) }, (_, index) => {
+    const names = Array.from({ length: Number(out[0]) }, (_, index) => {
       this.#comgr.amd_comgr_get_isa_name(BigInt(index), out);
-      return readCString(out[0]).slice(TRIPLE.length);
+      return readCString(out[0]);
     });
+    return this.#listed = new Map(names.map((name) => [targetOf(name), name]));
   }
 
   /** Whether it takes a target, feature flags included. This is the call that hiprtc crashes on. */
   accepts(target: string): boolean {
+    const processor = processorOf(target);
+    const name = this.#isaNames().get(processor);
+    if (!name) return false;
     const action = new BigUint64Array(1);
     if (this.#comgr.amd_comgr_create_action_info(action) !== 0) {
       throw new Error(`amd_comgr_create_action_info failed in ${this.path}`);
     }
     const status = this.#comgr.amd_comgr_action_info_set_isa_name(
       action[0],
-      cString(TRIPLE + target),
+      cString(name + target.slice(processor.length)),
     );
     this.#comgr.amd_comgr_destroy_action_info(action[0]);
     return status === 0;

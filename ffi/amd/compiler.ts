@@ -1,7 +1,7 @@
 /** Finds hiprtc, and keeps it from being asked for a target that would crash it. */
 
 import { UnavailableError } from "../backend.ts";
-import { exists, fileStatus, folderOf, nativeVariable, realPath } from "../libc.ts";
+import { exists, fileStatus, folderOf, glob, nativeVariable, realPath } from "../libc.ts";
 import { Comgr, COMGR_SYMBOL } from "./comgr.ts";
 import { type Loaded, loadIfPresent } from "./find.ts";
 import type { HipVersion } from "./versions.ts";
@@ -11,6 +11,21 @@ const OPTION_VARIABLES = ["HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_
 /** The options of hiprtc, clang, hipcc and nvcc that name a target, with the value after `=`. */
 const TARGET_OPTION =
   /^--?(?:offload-arch|gpu-architecture|cuda-gpu-arch|amdgpu-target|arch|mcpu|march)(?:=(.*))?$/s;
+
+/**
+ * HIP's first call opens comgr by its numbered name, and finds no device without it. PyTorch's
+ * wheel has only `libamd_comgr.so`, which answers to that name once it is loaded.
+ */
+export function preloadComgr({ library, path }: Loaded): void {
+  const file = library.fileOf(COMGR_SYMBOL) ? undefined : onlyComgrBeside(path);
+  if (file) loadIfPresent(file);
+}
+
+/** A folder with several is the system's, where the loader finds the right one. */
+function onlyComgrBeside(path: string): string | undefined {
+  const files = glob(`${folderOf(path).replace(/[*?[\\]/g, "\\$&")}/libamd_comgr.so*`);
+  return new Set(files.map(realPath)).size === 1 ? files[0] : undefined;
+}
 
 /** The compiler that belongs to a runtime. Nothing is loaded until it is needed. */
 export class Compiler {
@@ -36,6 +51,11 @@ export class Compiler {
   /** Loads comgr. */
   comgr(): Comgr {
     return this.#comgr ??= new Comgr(this.#comgrPath());
+  }
+
+  /** Whether comgr is there, without which the runtime cannot start. */
+  hasComgr(): boolean {
+    return this.#findComgr() !== undefined;
   }
 
   /** Text that changes when either library or their extra options do. */
@@ -81,11 +101,15 @@ export class Compiler {
     return path;
   }
 
-  #comgrPath(): string {
+  #findComgr(): string | undefined {
     // hiprtc asks the loader for comgr by name, so it gets the runtime's copy if that has one.
     const names = this.#version.comgrNames;
-    const path = this.#runtime.library.fileOf(COMGR_SYMBOL) ?? this.#besideRuntime(names) ??
-      loadIfPresent(names[0])?.fileOf(COMGR_SYMBOL);
+    return this.#runtime.library.fileOf(COMGR_SYMBOL) ?? this.#besideRuntime(names) ??
+      loadIfPresent(names[0])?.fileOf(COMGR_SYMBOL) ?? onlyComgrBeside(this.#runtime.path);
+  }
+
+  #comgrPath(): string {
+    const path = this.#findComgr();
     if (!path) throw this.#absent("libamd_comgr, which hiprtc needs,");
     return path;
   }

@@ -1,7 +1,15 @@
 /** Explains why a runtime that loaded has no device. */
 
 import { UnavailableError } from "../backend.ts";
-import { canReadAndWrite, exists, fileStatus, glob, groupName, nativeVariable } from "../libc.ts";
+import {
+  CGROUP_REMEDY,
+  deniedBy,
+  exists,
+  fileStatus,
+  glob,
+  groupName,
+  nativeVariable,
+} from "../libc.ts";
 
 /** The variables that hide or renumber AMD GPUs. */
 export const MASK_VARIABLES: readonly string[] = [
@@ -14,8 +22,14 @@ export const MASK_VARIABLES: readonly string[] = [
 export interface DeviceFacts {
   /** Whether `/dev/kfd` exists. */
   readonly hasDriver: boolean;
-  /** A device file that HIP needs and this user may not open, with the group that owns it. */
-  readonly forbidden?: { readonly path: string; readonly group: string };
+  /** A device file that HIP needs and this process may not open, with the group that owns it. */
+  readonly forbidden?: {
+    readonly path: string;
+    readonly group: string;
+    readonly byCgroup: boolean;
+  };
+  /** Whether comgr, which the runtime loads as it starts, is nowhere to be found. */
+  readonly lacksComgr?: boolean;
   /** Those of {@linkcode MASK_VARIABLES} that are set. */
   readonly masks: Readonly<Record<string, string>>;
 }
@@ -26,7 +40,9 @@ export function deviceFacts(dev = "/dev"): DeviceFacts {
   const hasDriver = exists(driver);
   // HIP needs the driver, and the render node of at least one GPU.
   const path = hasDriver
-    ? [[driver], glob(`${dev}/dri/renderD*`)].find((files) => !files.some(canReadAndWrite))?.[0]
+    ? [[driver], glob(`${dev}/dri/renderD*`)].find((files) =>
+      files.length > 0 && files.every(deniedBy)
+    )?.[0]
     : undefined;
   const status = path === undefined ? undefined : fileStatus(path);
   const masks: Record<string, string> = {};
@@ -37,12 +53,28 @@ export function deviceFacts(dev = "/dev"): DeviceFacts {
   return {
     hasDriver,
     masks,
-    forbidden: status && { path: path!, group: groupName(status.groupId) },
+    forbidden: status &&
+      { path: path!, group: groupName(status.groupId), byCgroup: deniedBy(path!) === "cgroup" },
   };
 }
 
 /** The most likely cause of there being no device, with its remedy. */
-export function explainNoDevice({ hasDriver, forbidden, masks }: DeviceFacts): UnavailableError {
+export function explainNoDevice(facts: DeviceFacts): UnavailableError {
+  const { hasDriver, forbidden, masks } = facts;
+  if (facts.lacksComgr) {
+    return new UnavailableError(
+      "missing-dependency",
+      "HIP found no device, because it cannot start without libamd_comgr, which was not found.",
+      "Install this ROCm's comgr beside libamdhip64, or add its folder to LD_LIBRARY_PATH.",
+    );
+  }
+  if (forbidden?.byCgroup) {
+    return new UnavailableError(
+      "no-device-permission",
+      `HIP found no device, because this job's or container's cgroup denies ${forbidden.path}.`,
+      CGROUP_REMEDY,
+    );
+  }
   if (forbidden) {
     const { path, group } = forbidden;
     return new UnavailableError(

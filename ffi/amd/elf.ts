@@ -2,7 +2,7 @@
 
 import { decode, type Packed } from "./msgpack.ts";
 import { damaged, Reader, startsWith } from "./reader.ts";
-import { processorOf, TRIPLE } from "./target.ts";
+import { processorOf, targetOf } from "./target.ts";
 
 /** Machine code for one target. */
 export interface CodeObject {
@@ -129,8 +129,8 @@ function metadataIn(segment: Uint8Array): Packed[] {
 
 function targetIn(metadata: Packed, machine: number): string {
   const name = text(metadata, "amdhsa.target");
-  if (!name.startsWith(TRIPLE)) throw damaged(`it is for ${name}, not for the HSA runtime`);
-  const target = name.slice(TRIPLE.length);
+  const target = targetOf(name);
+  if (!target) throw damaged(`it is for ${name}, not for the HSA runtime`);
   const processor = processorOf(target);
   const inHeader = MACHINES.get(machine);
   if (inHeader ? inHeader !== processor : [...MACHINES.values()].includes(processor)) {

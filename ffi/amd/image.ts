@@ -2,7 +2,7 @@
 
 import { type CodeObject, readCodeObject } from "./elf.ts";
 import { damaged, Reader, startsWith } from "./reader.ts";
-import { runsOn, TRIPLE } from "./target.ts";
+import { runsOn, targetOf } from "./target.ts";
 import type { HipVersion } from "./versions.ts";
 
 const BUNDLE = "__CLANG_OFFLOAD_BUNDLE__";
@@ -41,7 +41,7 @@ function bundleEntries(bundle: Uint8Array): Map<string, Uint8Array> {
   for (let left = index.little(8); left > 0; left--) {
     const [offset, size, id] = [index.little(8), index.little(8), index.text(index.little(8))];
     const code = new Reader(bundle, "the bundle").at(offset).bytes(size);
-    const target = id.split(TRIPLE).at(1);
+    const target = targetOf(id);
     if (target !== undefined) entries.set(target, code);
   }
   return entries;

@@ -1,16 +1,19 @@
 /** HIP's table, served by AMD's libamdhip64 and hiprtc. */
 
 import type { Backend } from "../backend.ts";
+import { bind } from "../bind.ts";
+import { type HipApi, SYMBOLS } from "../hip/mod.ts";
 import { namingPermissions } from "../permission.ts";
-import { bind, lazyTable, offThreadCalls } from "./bind.ts";
-import { Compiler } from "./compiler.ts";
+import { Compiler, preloadComgr } from "./compiler.ts";
+import { deviceFacts, explainNoDevice } from "./diagnose.ts";
 import { findRuntime, type Loaded } from "./find.ts";
 import { codeFor } from "./image.ts";
 import { type RocmLibrary, supportingLibraries } from "./inventory.ts";
+import { hipTable, offThreadCalls } from "./table.ts";
 import { processorOf } from "./target.ts";
 import { HipVersion } from "./versions.ts";
 
-export { type DeviceFacts, deviceFacts, explainNoDevice, MASK_VARIABLES } from "./diagnose.ts";
+export { MASK_VARIABLES } from "./diagnose.ts";
 export { partitionMode, type RocmLibrary } from "./inventory.ts";
 
 interface Installation {
@@ -40,6 +43,18 @@ export function rocmLibraries(library?: string): RocmLibrary[] {
   ];
 }
 
+/**
+ * Loads the runtime as {@linkcode loadAmd} does, and requires that it has a device.
+ *
+ * @throws {UnavailableError} With the most likely cause, if it has none.
+ */
+export function loadAmdWithDevice(library?: string): Backend {
+  const { backend, compiler } = installation(library);
+  const count = new Int32Array(1);
+  if (backend.api.hipGetDeviceCount(count) === 0 && count[0] > 0) return backend;
+  throw explainNoDevice({ ...deviceFacts(), lacksComgr: !compiler.hasComgr() });
+}
+
 function installation(library: string | undefined): Installation {
   return installations.get(library) ?? namingPermissions(() => {
     const runtime = findRuntime(library);
@@ -50,11 +65,13 @@ function installation(library: string | undefined): Installation {
 }
 
 function install(runtime: Loaded): Installation {
+  preloadComgr(runtime);
   const encoded = new Int32Array(1);
-  bind(runtime.path, "hipRuntimeGetVersion")(encoded);
+  const call = "hipRuntimeGetVersion";
+  (bind(runtime.path, call, SYMBOLS[call]) as HipApi[typeof call])(encoded);
   const version = new HipVersion(encoded[0]);
   const compiler = new Compiler(runtime, version);
-  const api = lazyTable(runtime, version, () => compiler.hiprtc());
+  const api = hipTable(runtime, version, () => compiler.hiprtc());
   const targets: string[] = [];
   const target = (device: number) => targets[device] ??= version.deviceTarget(api, device);
 

@@ -1,7 +1,17 @@
 /** Target ids, such as `gfx942:sramecc+:xnack-`: a processor, then its feature flags. */
 
-/** What comes before a target id in the names that the toolchain writes. */
-export const TRIPLE = "amdgcn-amd-amdhsa--";
+/** A triple, whose architecture and environment vary with the LLVM, and then a target id. */
+const ISA_NAME = /(?:^|-)amd(?:gcn|gpu([\w.]*))-amd-amdhsa\b.*?(gfx.*)?$/s;
+
+/**
+ * The target id in a name that the toolchain wrote, unless that is not for AMD's HSA runtime. It is
+ * `gfx942` for `amdgcn-amd-amdhsa--gfx942`, `amdgcn-amd-amdhsa-unknown-gfx942` and
+ * `amdgpu9.42-amd-amdhsa` alike.
+ */
+export function targetOf(name: string): string | undefined {
+  const [, subarchitecture, target] = ISA_NAME.exec(name) ?? [];
+  return target ?? (subarchitecture ? `gfx${subarchitecture.replace(".", "")}` : undefined);
+}
 
 /** The processors that each generic target stands for. */
 const FAMILIES = new Map([

@@ -3,7 +3,7 @@
 import type { CoreApi } from "../core.ts";
 import { hipError_t } from "../hip/mod.ts";
 import { DRIVER_CONSTANTS, DRIVER_FUNCTIONS } from "./abi.ts";
-import { bindLazily, type Functions } from "./bind.ts";
+import { bindLazily, type Functions } from "../bind.ts";
 
 /** The driver's soname. It is always on the loader's path, as it must match the kernel module. */
 export const DRIVER_SONAME = "libcuda.so.1";

@@ -1,5 +1,6 @@
 /** Building graphs, and launching and updating executable ones. */
 
+import { unserved } from "../core.ts";
 import { hipError_t, hipGraphExecUpdateResult } from "../hip/mod.ts";
 import { DRIVER_CONSTANTS, DRIVER_STRUCTS } from "./abi.ts";
 import { currentContext, enter } from "./context.ts";
@@ -115,7 +116,7 @@ export const graphCalls: Calls<`hipGraph${string}`> = {
     addCopy(node, graph, after, count, linearCopy(dst, src, size, kind)),
   hipGraphAddKernelNode(node, graph, after, count, params) {
     if (!params) return INVALID_VALUE;
-    if (usesExtra(params)) return hipError_t.hipErrorNotSupported;
+    if (usesExtra(params)) return unserved("hipGraphAddKernelNode");
     return toHip(
       begin(node, graph, after, count) ||
         cu.cuGraphAddKernelNode_v2(node, graph, after, count, driverKernel(params)),
@@ -181,7 +182,7 @@ export const graphCalls: Calls<`hipGraph${string}`> = {
     updateCopy(exec, node, linearCopy(dst, src, size, kind)),
   hipGraphExecKernelNodeSetParams(exec, node, params) {
     if (!params) return INVALID_VALUE;
-    if (usesExtra(params)) return hipError_t.hipErrorNotSupported;
+    if (usesExtra(params)) return unserved("hipGraphExecKernelNodeSetParams");
     return toHip(enter() || cu.cuGraphExecKernelNodeSetParams_v2(exec, node, driverKernel(params)));
   },
   hipGraphExecUpdate(exec, graph, errorNode, result) {

@@ -1,6 +1,6 @@
 /** Loading code and launching its kernels. */
 
-import { hipError_t } from "../hip/mod.ts";
+import { unserved } from "../core.ts";
 import { enter } from "./context.ts";
 import { type Calls, cu, INVALID_VALUE, toHip } from "./driver.ts";
 
@@ -21,7 +21,7 @@ export const moduleCalls: Calls<`hip${"Module" | "Func"}${string}`> = {
       : INVALID_VALUE;
   },
   hipModuleLaunchKernel(kernel, gx, gy, gz, bx, by, bz, sharedBytes, stream, params, extra) {
-    if (extra) return hipError_t.hipErrorNotSupported;
+    if (extra) return unserved("hipModuleLaunchKernel");
     return toHip(
       enter() ||
         cu.cuLaunchKernel(kernel, gx, gy, gz, bx, by, bz, sharedBytes, stream, params, null),

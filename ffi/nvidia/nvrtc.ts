@@ -5,7 +5,7 @@ import { UnavailableError } from "../backend.ts";
 import { hiprtcResult } from "../hip/mod.ts";
 import { fileStatus, folderOf, realPath, SharedLibrary } from "../libc.ts";
 import { addressOf, bytesOf, cString } from "../pointer.ts";
-import { bindLazily } from "./bind.ts";
+import { bindLazily } from "../bind.ts";
 import type { Calls } from "./driver.ts";
 import { findNvrtc } from "./find_nvrtc.ts";
 import { nvrtcOptions } from "./options.ts";

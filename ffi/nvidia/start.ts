@@ -1,7 +1,14 @@
 /** Loads and starts the driver, or says why it cannot be used. */
 
 import { UnavailableError } from "../backend.ts";
-import { canReadAndWrite, exists, nativeVariable, realPath, SharedLibrary } from "../libc.ts";
+import {
+  CGROUP_REMEDY,
+  deniedBy,
+  exists,
+  nativeVariable,
+  realPath,
+  SharedLibrary,
+} from "../libc.ts";
 import { readCString } from "../pointer.ts";
 import { DRIVER_CONSTANTS as CU, OLDEST_DRIVER } from "./abi.ts";
 import { deviceCount } from "./device.ts";
@@ -69,11 +76,14 @@ function explain(status: number, path: string): UnavailableError {
     );
   }
   const hasModule = exists(CONTROL_DEVICE);
-  if (hasModule && !canReadAndWrite(CONTROL_DEVICE)) {
+  const denial = hasModule && deniedBy(CONTROL_DEVICE);
+  if (denial) {
     return new UnavailableError(
       "no-device-permission",
-      `This user may not open ${CONTROL_DEVICE}.`,
-      "Join the group that owns it, then log in again.",
+      `This ${
+        denial === "cgroup" ? "job's or container's cgroup" : "user"
+      } may not open ${CONTROL_DEVICE}.`,
+      denial === "cgroup" ? CGROUP_REMEDY : "Join the group that owns it, then log in again.",
     );
   }
   const mask = nativeVariable("CUDA_VISIBLE_DEVICES");

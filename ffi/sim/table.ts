@@ -1,6 +1,6 @@
 /** What the parts of the table share: refusing a call, out-parameters and handles. */
 
-import type { CoreApi } from "../core.ts";
+import { type CoreApi, unserved } from "../core.ts";
 import { hipError_t } from "../hip/mod.ts";
 import { addressOf } from "../pointer.ts";
 import { pointersAt } from "./native.ts";
@@ -40,7 +40,7 @@ export function serve(handlers: Handlers): CoreApi {
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       if (error.code !== hipError_t.hipErrorNotReady) lastError = error.code;
-      return error.code;
+      return error.code === hipError_t.hipErrorNotSupported ? unserved(name) : error.code;
     }
   }]);
   return { ...Object.fromEntries(entries), hipGetLastError };

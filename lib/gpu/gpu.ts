@@ -4,7 +4,7 @@ import type { Backend, BackendName } from "../../ffi/backend.ts";
 import { type HipApi, hipEventBlockingSync, hipEventDisableTiming } from "../../ffi/hip/mod.ts";
 import type { KnownBug } from "../../ffi/known_bugs.ts";
 import { readCString } from "../../ffi/pointer.ts";
-import { selectBackend } from "../../ffi/select.ts";
+import { defaultDevice, selectBackend } from "../../ffi/select.ts";
 import type { SimOptions } from "../../ffi/sim/mod.ts";
 import { Device, type DeviceLimits } from "./device.ts";
 import { HipError, runAll } from "./errors.ts";
@@ -38,7 +38,7 @@ export interface OpenOptions {
   backend?: BackendName | Backend;
   /** The libamdhip64 to load, or its folder. By default `DENO_HIP_LIBRARY`, else a search. */
   library?: string;
-  /** The device's index. By default 0. */
+  /** The device's index. By default `DENO_HIP_DEVICE`, else 0. */
   device?: number;
   /** Leaves the runtime's bugs, or just these, unrepaired: a call is then exactly the one named. */
   allowKnownBugs?: boolean | readonly KnownBug[];
@@ -72,11 +72,14 @@ export interface DeviceInfo {
  * ```
  */
 export function open(options: OpenOptions = {}): Gpu {
-  const { backend: choice, library, sim, device = 0, allowKnownBugs = false } = options;
+  const { backend: choice, library, sim, allowKnownBugs = false } = options;
   const backend = typeof choice === "object"
     ? choice
     : selectBackend({ backend: choice, library, sim });
-  requireInteger("device", device, 0, deviceCount(backend) - 1);
+  const count = deviceCount(backend);
+  // A simulator of its own has nothing to do with the environment's devices.
+  const { device = sim ? 0 : defaultDevice(count) } = options;
+  requireInteger("device", device, 0, count - 1);
   const allowed = allowedBugs(allowKnownBugs);
   const gpu = new Gpu(new Scope(Device.acquire(backend, device), allowed));
   if (backend.observer) observe(gpu, backend.observer);

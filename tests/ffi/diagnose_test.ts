@@ -1,16 +1,19 @@
 import assert from "node:assert/strict";
-import {
-  type DeviceFacts,
-  deviceFacts,
-  explainNoDevice,
-  partitionMode,
-} from "../../ffi/amd/mod.ts";
+import { type DeviceFacts, deviceFacts, explainNoDevice } from "../../ffi/amd/diagnose.ts";
+import { partitionMode } from "../../ffi/amd/mod.ts";
 import { scratch } from "./support.ts";
 
-const forbidden = { path: "/dev/kfd", group: "render" };
+const forbidden = { path: "/dev/kfd", group: "render", byCgroup: false };
 const CAUSES: [string, Partial<DeviceFacts>, string, RegExp][] = [
   ["no driver", { hasDriver: false }, "no-driver", /\/dev\/kfd does not exist.*amdgpu/],
   ["no permission", { forbidden }, "no-device-permission", /\/dev\/kfd.*usermod -aG render/],
+  [
+    "a cgroup's denial",
+    { forbidden: { ...forbidden, byCgroup: true } },
+    "no-device-permission",
+    /cgroup denies \/dev\/kfd.*--gpus-per-node/,
+  ],
+  ["no comgr", { hasDriver: false, lacksComgr: true }, "missing-dependency", /libamd_comgr/],
   ["a mask", { masks: { ROCR_VISIBLE_DEVICES: "9" } }, "devices-masked", /ROCR_VISIBLE_DEVICES=9/],
   ["an empty mask", { masks: { HIP_VISIBLE_DEVICES: "" } }, "devices-masked", /_DEVICES=""/],
   [
@@ -59,7 +62,7 @@ Deno.test(
     Deno.mkdirSync(`${dev.path}/dri`);
     for (const path of [`${dev.path}/kfd`, `${dev.path}/dri/renderD128`]) {
       Deno.writeTextFileSync(path, "", { mode: 0o400 });
-      assert.deepEqual(deviceFacts(dev.path).forbidden, { path, group });
+      assert.deepEqual(deviceFacts(dev.path).forbidden, { path, group, byCgroup: false });
       Deno.chmodSync(path, 0o600);
     }
   },

@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer";
 import { deflateSync, zstdCompressSync } from "node:zlib";
 import { codeFor } from "../../ffi/amd/image.ts";
 import { decode } from "../../ffi/amd/msgpack.ts";
-import { runsOn } from "../../ffi/amd/target.ts";
+import { runsOn, targetOf } from "../../ffi/amd/target.ts";
 import { HipVersion } from "../../ffi/amd/versions.ts";
 import { addressOf } from "../../ffi/pointer.ts";
 import { compile, realAmd } from "./support.ts";
@@ -21,15 +21,16 @@ const other = amd?.arch(0) === "gfx90a" ? "gfx908" : "gfx90a";
 const image = amd && compile(amd, SOURCE);
 const foreign = amd && compile(amd, SOURCE, [`--offload-arch=${other}`]);
 
+const TRIPLES = ["amdgcn", "amdgpu", "amdgpu9.0a"]
+  .flatMap((arch) => [`${arch}-amd-amdhsa-`, `${arch}-amd-amdhsa-unknown`]);
+
 const u64 = (...values: number[]) => new Uint8Array(BigUint64Array.from(values, BigInt).buffer);
 
 /** Lays code objects out as `hipcc --genco` does. */
-function bundle(codes: Record<string, Uint8Array>): Uint8Array {
+function bundle(codes: Record<string, Uint8Array>, triple = "amdgcn-amd-amdhsa-"): Uint8Array {
   const entries = [
     ["host-x86_64-unknown-linux--", new Uint8Array()] as const,
-    ...Object.entries(codes).map(([target, code]) =>
-      [`hipv4-amdgcn-amd-amdhsa--${target}`, code] as const
-    ),
+    ...Object.entries(codes).map(([target, code]) => [`hipv4-${triple}-${target}`, code] as const),
   ];
   const index: Uint8Array[] = [Buffer.from("__CLANG_OFFLOAD_BUNDLE__"), u64(entries.length)];
   const body: Uint8Array[] = [];
@@ -123,6 +124,40 @@ Deno.test("checkImage() answers any damaged byte with a TypeError or nothing", {
     }
   }
   assert.ok(refused > 50);
+});
+
+Deno.test("targetOf() reads every LLVM's spelling of a triple", () => {
+  for (const triple of TRIPLES) {
+    for (const target of ["gfx942", "gfx90a:sramecc+:xnack-", "gfx9-4-generic"]) {
+      assert.equal(targetOf(`${triple}-${target}`), target);
+      assert.equal(targetOf(`hipv4-${triple}-${target}`), target);
+    }
+  }
+  assert.equal(targetOf("amdgpu12.50-amd-amdhsa"), "gfx1250");
+  const others = [
+    "host-x86_64-unknown-linux--",
+    "amdgcn-amd-amdpal--gfx942",
+    "amdgcn-amd-amdhsa--",
+  ];
+  assert.deepEqual(others.map(targetOf), [undefined, undefined, undefined]);
+});
+
+Deno.test("checkImage() accepts a newer LLVM's triples", { ignore }, () => {
+  // The feature flags leave room to write a longer triple in a string of the same length.
+  const flagged = compile(amd, SOURCE, ["--offload-arch=gfx90a:sramecc+:xnack-"]);
+  const old = "amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-";
+  const names = [
+    "amdgcn-amd-amdhsa-unknown-gfx90a:sramecc+",
+    "amdgpu9.0a-amd-amdhsa-unknown-gfx90a",
+  ];
+  for (const name of names) {
+    const newer = Buffer.from(flagged);
+    newer.write(`${"-".repeat(old.length - name.length)}${name}`, newer.indexOf(old));
+    for (const it of [newer, ...TRIPLES.map((triple) => bundle({ gfx90a: newer }, triple))]) {
+      const { target } = codeFor(it, "gfx90a:sramecc+:xnack-", new HipVersion(70253211));
+      assert.equal(target, name.slice(name.indexOf("gfx")));
+    }
+  }
 });
 
 Deno.test("runsOn() compares processors and the features that the code requires", () => {

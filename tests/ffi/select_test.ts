@@ -10,6 +10,8 @@ interface Setup {
   env?: Record<string, string>;
 }
 
+let fallbacks = 0;
+
 function select(setup: Setup, options: SelectOptions = {}): string {
   const load = (name: "amd" | "nvidia") => (library?: string) => {
     const state = setup[name] ?? "no-library";
@@ -22,6 +24,7 @@ function select(setup: Setup, options: SelectOptions = {}): string {
     amd: load("amd"),
     nvidia: load("nvidia"),
     sim: () => ({ name: "sim" }) as Backend,
+    fellBack: () => fallbacks++,
   };
   const { name, library } = selectOn(machine, options);
   return library ? `${name} ${library}` : name;
@@ -33,6 +36,16 @@ Deno.test("selectBackend() prefers AMD, then NVIDIA, and takes sim on a bare mac
   assert.equal(select(BOTH), "amd");
   assert.equal(select({ amd: "no-driver", nvidia: "works" }), "nvidia");
   assert.equal(select({}), "sim");
+});
+
+Deno.test("selectBackend() tells of a simulator that nobody asked for", () => {
+  fallbacks = 0;
+  select(BOTH);
+  select({}, { backend: "sim" });
+  select({ env: { DENO_HIP_BACKEND: "sim" } });
+  assert.equal(fallbacks, 0);
+  select({});
+  assert.equal(fallbacks, 1);
 });
 
 Deno.test("selectBackend() never gives sim to a machine with a sign of a GPU", () => {
@@ -90,6 +103,25 @@ Deno.test("selectBackend() finds a lone libamdhip64.so.7, with the least permiss
     selectInChild({}, { LD_LIBRARY_PATH: `${root.path}/lib` }, ["--allow-ffi"]),
     found,
   );
+});
+
+Deno.test("selectBackend() starts a runtime whose comgr has only its bare name", () => {
+  using root = scratch();
+  // As HIP 7 does, it looks for comgr once, in its first call.
+  const library = buildLibrary(
+    `${root.path}/torch[1]/libamdhip64.so`,
+    `void* dlopen(const char*, int);
+    static int devices;
+    int hipRuntimeGetVersion(int* version) {
+      devices = dlopen("libamd_comgr.so.97", 1) != 0;
+      return *version = 70152802, 0;
+    }
+    int hipGetDeviceCount(int* count) { return *count = devices, 0; }`,
+  );
+  assert.notEqual(selectInChild({ library }).name, "amd");
+  buildLibrary(`${root.path}/torch[1]/libamd_comgr.so`, "", "-Wl,-soname,libamd_comgr.so.97");
+  Deno.removeSync(`${root.path}/torch[1]/libamd_comgr.so.cpp`);
+  assert.equal(selectInChild({ library }).name, "amd");
 });
 
 Deno.test("selectBackend() names the flag of a missing Deno permission", () => {

@@ -1,5 +1,6 @@
 /** Views of memory. They own nothing, and cannot outlive or outrun their allocation. */
 
+import { hostArray } from "../../../ffi/host_array.ts";
 import { Facade } from "../state.ts";
 import type { StreamOption } from "../stream.ts";
 import { requireInteger } from "../validate.ts";
@@ -80,7 +81,7 @@ export abstract class Memory extends Facade {
   /** Downloads the bytes, with rows packed, into the start of an array, and returns that array. */
   read<T extends ArrayBufferView>(options: { into: T } & StreamOption): T;
   read(options?: { into?: ArrayBufferView } & StreamOption): ArrayBufferView {
-    const into = options?.into ?? new Uint8Array(this.byteLength);
+    const into = options?.into ?? hostArray(this.byteLength);
     copy(this.#span.allocation.scope, this, into, options?.stream);
     return into;
   }

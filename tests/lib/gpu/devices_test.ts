@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { deviceCount, open } from "../../../mod.ts";
+import { deviceCount, open, selectBackend } from "../../../mod.ts";
 import { CAN_PLANT, planted } from "../../support.ts";
-import { isolated } from "./helpers.ts";
+import { attempt, isolated } from "./helpers.ts";
 
 const HAS_TWO = (() => {
   using gpu = open();
@@ -113,4 +113,34 @@ testOnTwo("what belongs to another device is refused", "refused\n", () => {
   ];
   for (const call of calls) refuses(TypeError, /belongs to device \d, not device \d/, call);
   console.log("refused");
+});
+
+Deno.test("DENO_HIP_DEVICE is the default device", { ignore: !CAN_PLANT }, async () => {
+  const body = () => {
+    const indexOf = (options) => open(options).index;
+    const indexes = [{}, { device: 0 }, { backend: "sim", sim: {} }].map(indexOf);
+    for (const bad of ["2", "-1", "one", "0,1"]) {
+      Deno.env.set("DENO_HIP_DEVICE", bad);
+      refuses(RangeError, /DENO_HIP_DEVICE must be a whole number from 0 to 1/, open);
+    }
+    console.log(...indexes);
+  };
+  const env = { ...planted({ devices: 2 }), DENO_HIP_DEVICE: " 1" };
+  assert.equal(await isolated(body, { env }), "1 0 0\n");
+});
+
+Deno.test("open() says once that it fell back on the simulator", async () => {
+  const env = { DENO_HIP_BACKEND: "" };
+  const { stdout, stderr } = await attempt(() => console.log(open().backend.name, open().index), {
+    env,
+  });
+  assert.equal(stderr.match(/no GPU was found/g)?.length, stdout === "sim 0\n" ? 1 : undefined);
+});
+
+Deno.test("an observer hears of a call that the backend does not serve", () => {
+  const calls = [];
+  const observer = { unserved: (call) => calls.push(call) };
+  using gpu = open({ backend: { ...selectBackend({ backend: "sim" }), observer } });
+  assert.deepEqual([gpu.raw.hipDeviceSynchronize(), gpu.raw.hipDeviceReset()], [0, 801]);
+  assert.deepEqual(calls, ["hipDeviceReset"]);
 });
