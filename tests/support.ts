@@ -25,6 +25,34 @@ export function planted({ fault, xcds, devices, memoryMib }) {
   return Object.fromEntries(names.flatMap((name, i) => values[i] ? [[name, `${values[i]}`]] : []));
 }
 
+/**
+ * A device with a planted fault, until the end of its `using` scope. On soft-gpu the fault is the
+ * whole process's, so use one at a time.
+ */
+export function openFaulty(faults, options = {}) {
+  if (!SOFT_GPU) return open({ ...options, backend: "sim", sim: { faults } });
+  const gpu = open(options);
+  const dispose = gpu[Symbol.dispose].bind(gpu);
+  plantInSoftGpu(faults);
+  return Object.defineProperty(gpu, Symbol.dispose, {
+    value() {
+      try {
+        dispose();
+      } finally {
+        plantInSoftGpu("");
+      }
+    },
+  });
+}
+
+function plantInSoftGpu(faults) {
+  const shim = Deno.dlopen("libhsa-runtime64.so.1", {
+    soft_gpu_set_faults: { parameters: ["buffer"], result: "void" },
+  });
+  shim.symbols.soft_gpu_set_faults(new TextEncoder().encode(`${faults}\0`));
+  shim.close();
+}
+
 /** Runs Deno, and gives its exit code and output. */
 export async function deno(args, { env = {}, cwd = ROOT } = {}) {
   const options = { args, cwd, env: { NO_COLOR: "1", ...env }, stdin: "null" };

@@ -2,10 +2,8 @@
 
 import { hipError_t, hipMemcpy3DParms, hipMemcpyKind } from "../hip/mod.ts";
 import { unpack } from "../struct.ts";
-import { LINE_BYTES } from "./cpp/runtime.ts";
 import { type Allocation, endOf } from "./heap.ts";
 import type { Machine } from "./machine.ts";
-import { libc, view } from "./native.ts";
 import { endOfBox, type Extent, type Layout, rowAt, volumeOf, type Work } from "./operation.ts";
 import { demand, type Pointer, target } from "./table.ts";
 
@@ -37,7 +35,6 @@ const {
 } = hipMemcpyKind;
 
 const MAX_PITCH = 2 ** 31 - 1;
-const STALE_FROM_BYTES = 256 * 1024;
 
 /** Refuses a number that is no `hipMemcpyKind`. */
 export function checkKind(kind: number): void {
@@ -66,7 +63,7 @@ function checked(
   for (const end of volumeOf(extent) ? [to, from] : []) {
     demand(endOfBox(end, extent) <= (end.allocation ? endOf(end.allocation) : 2 ** 48));
   }
-  const run = (): void => copy(machine, to, from, extent);
+  const run = (): void => copy(machine, to, from, extent, ends.isLinear);
   return { type: "memcpy", ...ends, uses: [to.allocation, from.allocation], run };
 }
 
@@ -144,24 +141,11 @@ export function readCopy3D(machine: Machine, parameters: Pointer): Copy {
   return copy;
 }
 
-function copy(machine: Machine, to: Side, from: Side, { width, height, depth }: Extent): void {
-  const { memmove } = libc();
-  const rowBytes = BigInt(width);
-  const isDownload = from.allocation?.kind === "device" && to.allocation?.kind !== "device";
-  for (let z = 0; z < depth; z++) {
-    for (let y = 0; y < height; y++) {
-      memmove(BigInt(rowAt(to, y, z)), BigInt(rowAt(from, y, z)), rowBytes);
-      if (isDownload && width >= STALE_FROM_BYTES) spoil(machine, rowAt(to, y, z), width);
+function copy(machine: Machine, to: Side, from: Side, extent: Extent, isLinear: boolean): void {
+  for (let z = 0; z < extent.depth; z++) {
+    for (let y = 0; y < extent.height; y++) {
+      const row = (side: Side) => ({ address: rowAt(side, y, z), allocation: side.allocation });
+      machine.planted.copy(row(to), row(from), extent.width, isLinear);
     }
-  }
-}
-
-function spoil(machine: Machine, address: number, byteLength: number): void {
-  const fault = machine.settings.faults.find(({ kind }) => kind === "stale");
-  if (!fault || machine.staleFault !== "armed") return;
-  machine.staleFault = "spent";
-  const bytes = view(address, byteLength);
-  for (let at = 0; at < byteLength; at += fault.every * LINE_BYTES) {
-    bytes.fill(0, at, at + LINE_BYTES);
   }
 }

@@ -1,21 +1,44 @@
-/** The syntax of planted faults: `KIND[:SETTING,...]`, joined by `;`. */
+/** The syntax of planted faults: `KIND[:SETTING,...]`, joined by `;`. soft-gpu reads the same. */
+
+/** The cache line by which faults choose their victims. */
+export const LINE_BYTES = 128;
+
+/** What can go wrong. The first three spoil accesses, and the next two are faults of memory. */
+export const KINDS = ["drop", "flip", "late", "stuck", "alias", "stale", "overrun"] as const;
+
+/** The accesses that can be spoiled: three by kernels, and two by the copy engine. */
+export const OPS = ["store", "load", "atomic", "upload", "download"] as const;
 
 /** One planted fault. A setting that is absent matches everything. */
 export interface Fault {
   /** What goes wrong. */
-  kind: keyof typeof SETTINGS;
-  /** The device whose stores are hit. */
+  kind: typeof KINDS[number];
+  /** The accesses that are hit. */
+  op: typeof OPS[number];
+  /** The device that is hit. */
   device?: number;
-  /** The XCD whose stores are hit. */
+  /** The XCD whose accesses are hit. */
   xcd?: number;
-  /** The size in bytes of the stores that are hit. */
+  /** The size in bytes of the accesses that are hit. */
   width?: number;
-  /** One 128-byte line in this many is hit. */
+  /** One line in this many is hit. */
   every: number;
-  /** Whose stores are hit: kernels', memsets' or both. */
+  /** In place of `every`, the offset into an allocation of the one byte that is hit. */
+  at?: number;
+  /** The offset of the line that `alias` joins to the one at `at`. */
+  to?: number;
+  /** Whose accesses are hit: kernels', memsets' or both. */
   kernels: "user" | "blit" | "all";
-  /** The bit that `flip` inverts. */
+  /** The bit that is inverted or stuck. */
   bit: number;
+  /** What a stuck bit holds. */
+  value: number;
+  /** How likely a matching access is to be hit. */
+  chance: number;
+  /** Decides which accesses those are. */
+  seed: number;
+  /** How many accesses have matched so far, where kernels can count them too. */
+  readonly draws: Uint32Array;
 }
 
 interface Shape {
@@ -23,22 +46,25 @@ interface Shape {
   readonly xcds: number;
 }
 
-const STORE_SETTINGS = ["xcd", "device", "every", "width", "kernels"];
-const SETTINGS = {
-  drop: STORE_SETTINGS,
-  flip: [...STORE_SETTINGS, "bit"],
+const ACCESS_SETTINGS = ["xcd", "device", "every", "at", "width", "kernels", "chance", "seed"];
+const SETTINGS: Record<Fault["kind"], readonly string[]> = {
+  drop: ["op", ...ACCESS_SETTINGS],
+  flip: ["op", ...ACCESS_SETTINGS, "bit"],
+  late: ACCESS_SETTINGS,
+  stuck: ["device", "at", "bit", "value"],
+  alias: ["device", "at", "to"],
   stale: ["every"],
   overrun: ["device"],
 };
 
-/** Checks a number, or its decimal spelling. */
+/** Checks a number, or its decimal or 0x spelling. */
 export function wholeNumber(
   what: string,
   given: number | string,
   low: number,
   high: number,
 ): number {
-  const value = /^\d+$/.test(`${given}`) ? Number(given) : NaN;
+  const value = /^(\d+|0x[\da-f]+)$/.test(`${given}`) ? Number(given) : NaN;
   if (value >= low && value <= high) return value;
   throw new RangeError(`${what} must be a whole number from ${low} to ${high}, not "${given}"`);
 }
@@ -57,21 +83,48 @@ function cut(text: string, separator: string): [string, string] {
 
 function parseFault(origin: string, text: string, { devices, xcds }: Shape): Fault {
   const prefix = `${origin}: in "${text.trim()}",`;
+  const require = (condition: unknown, problem: string): void => {
+    if (!condition) throw new RangeError(`${prefix} ${problem}`);
+  };
   const [name, settings] = cut(text.toLowerCase(), ":");
-  const kind = oneOf(`${prefix} the kind`, name, Object.keys(SETTINGS) as Fault["kind"][]);
-  const fault: Fault = { kind, width: 1, every: 7, kernels: "user", bit: 0 };
-  for (const setting of settings ? settings.split(",") : []) {
-    const [key, value] = cut(setting, "=");
+  const kind = oneOf(`${prefix} the kind`, name, KINDS);
+  const defaults = { every: 7, bit: 0, value: 0, chance: 1, seed: 0, draws: new Uint32Array(1) };
+  const fault: Fault = { kind, op: "store", kernels: "user", ...defaults };
+  const ranges = {
+    xcd: [0, xcds - 1],
+    device: [0, Math.max(devices - 1, 0)],
+    every: [1, 2 ** 32 - 1],
+    seed: [0, 2 ** 32 - 1],
+    at: [0, 2 ** 40],
+    to: [0, 2 ** 40],
+    bit: [0, 7],
+    value: [0, 1],
+  } as const;
+  const given = new Map(settings ? settings.split(",").map((setting) => cut(setting, "=")) : []);
+  for (const [key, value] of given) {
     const what = `${prefix} ${oneOf(`${prefix} a setting of ${kind}`, key, SETTINGS[kind])}`;
-    if (key === "xcd") fault.xcd = wholeNumber(what, value, 0, xcds - 1);
-    if (key === "device") fault.device = wholeNumber(what, value, 0, Math.max(devices - 1, 0));
-    if (key === "every") fault.every = wholeNumber(what, value, 1, 2 ** 32 - 1);
-    if (key === "bit") fault.bit = wholeNumber(what, value, 0, 7);
-    if (key === "kernels") fault.kernels = oneOf(what, value, ["user", "blit", "all"]);
-    if (key === "width") {
+    if (key === "op") fault.op = oneOf(what, value, OPS);
+    else if (key === "kernels") fault.kernels = oneOf(what, value, ["user", "blit", "all"]);
+    else if (key === "chance") fault.chance = Number(value);
+    else if (key === "width") {
       const width = oneOf(what, value, ["1", "2", "4", "8", "12", "16", "any"]);
       fault.width = width === "any" ? undefined : Number(width);
+    } else {
+      const [low, high] = ranges[key as keyof typeof ranges];
+      fault[key as keyof typeof ranges] = wholeNumber(what, value, low, high);
     }
+  }
+  const { op, at, to, chance } = fault;
+  if (!given.has("width") && (op === "store" || op === "load")) fault.width = 1;
+  for (const key of ["xcd", "width", "kernels"]) {
+    require(!isCopy(fault) || !given.has(key), `the copy engine has no ${key}`);
+  }
+  require(chance > 0 && chance <= 1, "chance must be above 0 and at most 1");
+  require(at === undefined || !given.has("every"), "at and every exclude each other");
+  require(kind !== "stuck" || at !== undefined, "stuck needs at");
+  if (kind === "alias") {
+    require(at !== undefined && to !== undefined && at !== to, "alias needs at and another to");
+    require(at! % LINE_BYTES + to! % LINE_BYTES === 0, "at and to must each be a multiple of 128");
   }
   return fault;
 }
@@ -82,19 +135,7 @@ export function parseFaults(origin: string, text: string, shape: Shape): Fault[]
     .map((part) => parseFault(origin, part, shape));
 }
 
-/** The faults that hit the stores of kernels (`user`) or of memsets (`blit`) on a device. */
-export function storeFaults(
-  faults: readonly Fault[],
-  by: "user" | "blit",
-  device: number,
-): Fault[] {
-  return faults.filter((fault) =>
-    (fault.kind === "drop" || fault.kind === "flip") &&
-    (fault.kernels === by || fault.kernels === "all") && (fault.device ?? device) === device
-  );
-}
-
-/** The bits that a fault inverts, which are none for one that drops the store. */
-export function flipMask(fault: Fault): number {
-  return fault.kind === "flip" ? 1 << fault.bit : 0;
+/** Whether a fault is the copy engine's. */
+export function isCopy({ op }: Fault): boolean {
+  return op === "upload" || op === "download";
 }

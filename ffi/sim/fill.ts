@@ -2,8 +2,7 @@
 
 import { hipMemsetParams } from "../hip/mod.ts";
 import { unpack } from "../struct.ts";
-import { LINE_BYTES } from "./cpp/runtime.ts";
-import { type Fault, flipMask, storeFaults } from "./faults.ts";
+import { type Fault, LINE_BYTES } from "./faults.ts";
 import { type Allocation, endOf } from "./heap.ts";
 import type { Machine } from "./machine.ts";
 import { libc, view } from "./native.ts";
@@ -72,8 +71,8 @@ export function readFillNode(machine: Machine, parameters: Pointer): Fill {
 }
 
 function fill(machine: Machine, device: number, shape: FillShape, allocation: Allocation): void {
-  const { faults: planted, xcds } = machine.settings;
-  const faults = storeFaults(planted, "blit", device);
+  const { planted } = machine;
+  const faults = planted.ofMemsets(device);
   const isContiguous = shape.height === 1 || shape.pitch === shape.width;
   const [width, height] = isContiguous
     ? [shape.width * shape.height, 1]
@@ -81,19 +80,16 @@ function fill(machine: Machine, device: number, shape: FillShape, allocation: Al
   for (let z = 0; z < shape.depth; z++) {
     for (let y = 0; y < height; y++) {
       const start = rowAt(shape, y, z);
-      if (faults.length === 0) {
-        fillRange(start, width, shape);
-        continue;
-      }
-      const stores = isContiguous ? linearStores(start, width, shape) : tiledStores(y, shape);
-      fillFaultily(start, width, start - allocation.address, shape, stores, faults, xcds);
+      planted.write({ address: start, allocation }, width, () => {
+        if (faults.length === 0) return fillRange(start, width, shape);
+        const stores = isContiguous ? linearStores(start, width, shape) : tiledStores(y, shape);
+        fillFaultily(machine, allocation, start, width, shape, stores, faults);
+      });
     }
   }
 
   const end = endOfBox(shape, shape);
-  const overruns = planted.some((fault) =>
-    fault.kind === "overrun" && (fault.device ?? device) === device
-  );
+  const overruns = planted.ofKind("overrun", device).length > 0;
   if (overruns && end < endOf(allocation)) view(end, 1)[0] = shape.value;
 }
 
@@ -128,29 +124,24 @@ function tiledStores(y: number, { width, elementSize }: FillShape): Stores {
 }
 
 function fillFaultily(
+  { planted, settings }: Machine,
+  allocation: Allocation,
   start: number,
   byteLength: number,
-  offsetInAllocation: number,
   { value, elementSize }: FillShape,
   stores: Stores,
   faults: readonly Fault[],
-  xcds: number,
 ): void {
   const bytes = view(start, byteLength);
-  for (let at = 0; at < byteLength;) {
-    const line = Math.floor((offsetInAllocation + at) / LINE_BYTES);
+  const line = new Uint8Array(LINE_BYTES).map((_, i) => value >>> i % elementSize * 8);
+  const isIntermittent = faults.some(({ chance }) => chance < 1);
+  for (let at = 0, end; at < byteLength; at = end) {
+    const offset = start - allocation.address + at;
     const { width, workgroup, end: storesEnd } = stores(at);
-    const end = Math.min(storesEnd, (line + 1) * LINE_BYTES - offsetInAllocation, byteLength);
-    const xcd = workgroup % xcds;
-    let [isDropped, flipped] = [false, 0];
-    for (const fault of faults) {
-      if (line % fault.every || (fault.width ?? width) !== width) continue;
-      if ((fault.xcd ?? xcd) !== xcd) continue;
-      isDropped ||= fault.kind === "drop";
-      flipped ^= flipMask(fault);
-    }
-    if (isDropped) at = end;
-    else if (elementSize === 1) bytes.fill(value ^ flipped, at, at = end);
-    else for (; at < end; at++) bytes[at] = value >>> at % elementSize * 8 ^ flipped;
+    const step = isIntermittent ? width : LINE_BYTES - offset % LINE_BYTES;
+    end = Math.min(storesEnd, at + step, byteLength);
+    const xcd = workgroup % settings.xcds;
+    const matching = faults.filter((f) => (f.width ?? width) === width && (f.xcd ?? xcd) === xcd);
+    planted.move(matching, allocation, offset, bytes.subarray(at, end), line.subarray(0, end - at));
   }
 }

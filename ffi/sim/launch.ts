@@ -3,8 +3,6 @@
 import { hipError_t, hipKernelNodeParams } from "../hip/mod.ts";
 import { unpack } from "../struct.ts";
 import { MAX_SHARED_BYTES, MAX_THREADS } from "./cpp/runtime.ts";
-import { flipMask, storeFaults } from "./faults.ts";
-import { endOf } from "./heap.ts";
 import type { Machine } from "./machine.ts";
 import type { Kernel } from "./module.ts";
 import { pointersAt } from "./native.ts";
@@ -31,7 +29,6 @@ export interface Launch extends Work {
   readonly type: "kernel";
 }
 
-const ANY = 2 ** 32 - 1;
 const NOTHING = new Uint8Array(8);
 
 /** Checks a launch for a device, and copies its arguments. */
@@ -90,24 +87,13 @@ function launch(
   dimensions: readonly number[],
   packed: Uint8Array<ArrayBuffer>,
 ): void {
-  if (machine.staleFault === "waiting") machine.staleFault = "armed";
-  const { faults: planted, xcds } = machine.settings;
-  const faults = storeFaults(planted, "user", module.device);
-  if (faults.length === 0) {
-    return module.launch.call(
-      row,
-      Uint32Array.of(...dimensions, xcds, 0, 0),
-      packed,
-      NOTHING,
-      NOTHING,
-    );
-  }
-  const allocations = machine.heap.sorted();
+  const { planted, heap, settings } = machine;
+  const [faults, regions] = planted.beforeKernel(module.device, () => heap.sorted());
   module.launch.call(
     row,
-    Uint32Array.of(...dimensions, xcds, faults.length, allocations.length),
+    Uint32Array.of(...dimensions, settings.xcds, faults.length, regions.length),
     packed,
-    Uint32Array.from(faults.flatMap((f) => [f.xcd ?? ANY, f.width ?? ANY, f.every, flipMask(f)])),
-    BigUint64Array.from(allocations.flatMap((a) => [BigInt(a.address), BigInt(endOf(a))])),
+    faults.length ? BigUint64Array.from(faults.flat()) : NOTHING,
+    regions.length ? BigUint64Array.from(regions.flat()) : NOTHING,
   );
 }

@@ -5,6 +5,7 @@ import { Heap } from "./heap.ts";
 import type { Kernel, Module } from "./module.ts";
 import type { Settings } from "./options.ts";
 import type { Plan } from "./plan.ts";
+import { Planted } from "./planted.ts";
 import { type Event, Stream } from "./queue.ts";
 import { Handles } from "./table.ts";
 import type { Graph, Node } from "./topology.ts";
@@ -33,11 +34,12 @@ export class Machine {
   readonly executables: Handles<Plan> = new Handles(hipError_t.hipErrorInvalidValue);
   /** The current device. */
   device = 0;
-  /** A `stale` fault is armed by the first kernel, and strikes once. */
-  staleFault: "waiting" | "armed" | "spent" = "waiting";
+  /** The planted faults. */
+  readonly planted: Planted;
 
   /** Makes an idle machine. */
   constructor(readonly settings: Settings) {
+    this.planted = new Planted(settings.faults);
     this.heap = new Heap(settings);
     this.nullStreams = Array.from({ length: settings.devices }, (_, device) => new Stream(device));
   }

@@ -13,7 +13,6 @@ import { moduleCalls } from "./api/module.ts";
 import { rtcCalls } from "./api/rtc.ts";
 import { eventCalls, streamCalls } from "./api/stream.ts";
 import { compilerIdentity, FAULT_OPTIONS } from "./compiler.ts";
-import { storeFaults } from "./faults.ts";
 import { imageProblem } from "./image.ts";
 import { Machine } from "./machine.ts";
 import { libc } from "./native.ts";
@@ -84,9 +83,7 @@ function createBackend(settings: Settings): Backend {
     nodeType: (reported) => reported,
     compiler: compilerIdentity,
     compileOptions: (device, options) =>
-      storeFaults(settings.faults, "user", device).length > 0
-        ? [...FAULT_OPTIONS, ...options]
-        : [...options],
+      machine.planted.ofKernels(device).length > 0 ? [...FAULT_OPTIONS, ...options] : [...options],
     checkImage(image) {
       const problem = imageProblem(image);
       if (problem) throw new TypeError(`The code object ${problem}`);

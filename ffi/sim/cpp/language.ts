@@ -41,6 +41,7 @@ SIM_INLINE void __threadfence() {}
 SIM_INLINE void __threadfence_block() {}
 SIM_INLINE void __threadfence_system() {}
 SIM_INLINE void __builtin_amdgcn_s_sleep(int) {}
+[[noreturn]] SIM_INLINE void __builtin_amdgcn_endpgm() { __sim::endThread(); }
 SIM_INLINE unsigned __builtin_amdgcn_s_getreg(int field) {
   constexpr int XCC_ID = 20;
   return field % 64 == XCC_ID ? __sim::xcd : 0;
@@ -49,23 +50,45 @@ SIM_INLINE unsigned __smid() { return __sim::xcd << 6 | __sim::unit % 4 << 4 | _
 SIM_INLINE long long clock64() { return __sim::nanoseconds(); }
 SIM_INLINE long long wall_clock64() { return __sim::nanoseconds() / 10; }
 
-// A GPU stores a whole vector with one instruction, and a planted fault goes by that width.
+// A GPU moves a whole vector with one instruction, and a planted fault goes by that width.
 #ifdef HIP_SIM_FAULTS
-#define SIM_STORE(V, T, ...) \
+#define SIM_WHOLE(V, T) \
+  SIM_INLINE V(const V& v) { *this = v; } \
   SIM_INLINE V& operator=(const V& v) { \
     typedef T Whole __attribute__((vector_size(sizeof(V)), may_alias)); \
-    *reinterpret_cast<Whole*>(this) = Whole{__VA_ARGS__}; \
+    Whole whole = *reinterpret_cast<const volatile Whole*>(&v); \
+    *reinterpret_cast<volatile Whole*>(this) = whole; \
     return *this; \
   }
 #else
-#define SIM_STORE(V, T, ...)
+#define SIM_WHOLE(V, T)
 #endif
+
+// As in HIP, braces may narrow.
+namespace __sim {
+template <class T> struct To {
+  T value;
+  template <class From> SIM_INLINE constexpr To(const From& from) : value(from) {}
+  SIM_INLINE constexpr operator T() const { return value; }
+};
+}
 
 #define SIM_VECTORS(V, T) \
   struct V##1 { T x; }; \
-  struct alignas(2 * sizeof(T)) V##2 { T x, y; SIM_STORE(V##2, T, v.x, v.y) }; \
+  struct alignas(2 * sizeof(T)) V##2 { \
+    T x, y; \
+    V##2() = default; \
+    SIM_INLINE constexpr V##2(__sim::To<T> x, __sim::To<T> y) : x(x), y(y) {} \
+    SIM_WHOLE(V##2, T) \
+  }; \
   struct V##3 { T x, y, z; }; \
-  struct alignas(4 * sizeof(T)) V##4 { T x, y, z, w; SIM_STORE(V##4, T, v.x, v.y, v.z, v.w) }; \
+  struct alignas(4 * sizeof(T)) V##4 { \
+    T x, y, z, w; \
+    V##4() = default; \
+    SIM_INLINE constexpr V##4(__sim::To<T> x, __sim::To<T> y, __sim::To<T> z, __sim::To<T> w) \
+      : x(x), y(y), z(z), w(w) {} \
+    SIM_WHOLE(V##4, T) \
+  }; \
   SIM_INLINE V##1 make_##V##1(T x) { return {x}; } \
   SIM_INLINE V##2 make_##V##2(T x, T y) { return {x, y}; } \
   SIM_INLINE V##3 make_##V##3(T x, T y, T z) { return {x, y, z}; } \
@@ -80,7 +103,7 @@ SIM_VECTORS(float, float) SIM_VECTORS(double, double)
 // Only one thread runs at a time, so a plain update is atomic.
 #define SIM_UPDATE(name, result, ...) \
   template <class T> SIM_UNWATCHED T name(T* at, ##__VA_ARGS__, __sim::Same<T> value) { \
-    __sim::settle(); \
+    __sim::beforeAtomic(at, sizeof(T)); \
     T old = *at; \
     *at = result; \
     return old; \
@@ -106,6 +129,8 @@ SIM_INLINE unsigned long long __umul64hi(unsigned long long a, unsigned long lon
   return (unsigned __int128)a * b >> 64;
 }
 template <class T> SIM_INLINE T __ldg(const T* at) { return *at; }
+#define __builtin_nontemporal_load(at) (*(at))
+#define __builtin_nontemporal_store(value, at) void(*(at) = (value))
 
 #define SIM_BITS(name, From, To) \
   SIM_INLINE To name(From from) { To to; __builtin_memcpy(&to, &from, sizeof to); return to; }

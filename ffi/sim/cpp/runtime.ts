@@ -1,5 +1,7 @@
 /** The C++ that every code object carries to run a grid: loops, barriers and planted faults. */
 
+import { FAULTS } from "./faults.ts";
+
 /** Compute units on each XCD. Few, so that grids sized by the device stay small. */
 export const UNITS_PER_XCD = 8;
 
@@ -8,9 +10,6 @@ export const MAX_THREADS = 1024;
 
 /** The most dynamic shared memory in a workgroup. */
 export const MAX_SHARED_BYTES = 65_536;
-
-/** The cache line by which faults choose their victims. */
-export const LINE_BYTES = 128;
 
 const STATE = String.raw`
 #define SIM_INLINE inline __attribute__((always_inline))
@@ -54,115 +53,6 @@ static long long nanoseconds() {
   readClock(MONOTONIC, time);
   return time[0] * 1000000000ll + time[1];
 }
-}
-`;
-
-// ThreadSanitizer's instrumentation announces each store just before it happens. These hooks stand
-// in for its library: they note the old bytes, and spoil the store once it must have landed.
-const FAULTS = String.raw`
-namespace __sim {
-struct Fault { unsigned xcd, width, every, flip; };  // xcd and width: ~0 is any. flip: 0 drops.
-struct Region { Word start, end; };
-
-#ifdef HIP_SIM_FAULTS
-static const Fault* faults;
-static unsigned faultCount;
-static const Region *regions, *regionsEnd, *recent;
-static unsigned watchedWidths;
-static struct { unsigned char* at; unsigned width, drop; unsigned char old[16], flip[16]; } spoiled;
-
-SIM_UNWATCHED static void settle() {
-  for (unsigned i = 0; i < spoiled.width; i++) {
-    spoiled.at[i] = spoiled.drop >> i & 1 ? spoiled.old[i] : spoiled.at[i] ^ spoiled.flip[i];
-  }
-  spoiled.width = 0;
-}
-
-SIM_UNWATCHED static const Region* regionOf(Word address) {
-  if (recent && address >= recent->start && address < recent->end) return recent;
-  for (const Region *low = regions, *high = regionsEnd; low < high;) {
-    const Region* middle = low + (high - low) / 2;
-    if (address < middle->start) high = middle;
-    else if (address >= middle->end) low = middle + 1;
-    else return recent = middle;
-  }
-  return nullptr;
-}
-
-SIM_UNWATCHED static void inspect(unsigned char* at, unsigned width) {
-  const Region* region = regionOf(Word(at));
-  if (!region) return;
-  spoiled.at = at;
-  spoiled.drop = 0;
-  for (unsigned i = 0; i < width; i++) {
-    Word line = (Word(at) + i - region->start) / ${LINE_BYTES};
-    spoiled.old[i] = at[i];
-    spoiled.flip[i] = 0;
-    for (const Fault* fault = faults; fault < faults + faultCount; fault++) {
-      if (~fault->xcd && fault->xcd != xcd) continue;
-      if ((~fault->width && fault->width != width) || line % fault->every) continue;
-      if (!fault->flip) spoiled.drop |= 1 << i;
-      spoiled.flip[i] ^= fault->flip;
-      spoiled.width = width;
-    }
-  }
-}
-
-SIM_INLINE void beforeStore(void* at, Word width) {
-  if (spoiled.width) settle();
-  if (width <= 16 && watchedWidths >> width & 1) inspect(static_cast<unsigned char*>(at), width);
-}
-
-// A struct copy announces its store and then its load, so only a load of the same bytes proves
-// that the store is over.
-SIM_INLINE void beforeLoad(void* at, Word width) {
-  Word start = Word(spoiled.at);
-  if (spoiled.width && Word(at) < start + spoiled.width && Word(at) + width > start) settle();
-}
-
-SIM_INLINE void plant(const Fault* list, unsigned count, const Region* first, unsigned length) {
-  faults = list, faultCount = count;
-  regions = first, regionsEnd = first + length, recent = nullptr;
-}
-
-SIM_INLINE bool watchWorkgroup() {
-  watchedWidths = 0;
-  for (const Fault* fault = faults; fault < faults + faultCount; fault++) {
-    if (!~fault->xcd || fault->xcd == xcd) watchedWidths |= ~fault->width ? 1 << fault->width : ~0;
-  }
-  return watchedWidths;
-}
-
-#define SIM_HOOK extern "C" __attribute__((used)) SIM_UNWATCHED
-#define SIM_HOOKS(width) \
-  SIM_HOOK void __tsan_write##width(void* at) { beforeStore(at, width); } \
-  SIM_HOOK void __tsan_read##width(void* at) { beforeLoad(at, width); } \
-  SIM_HOOK void __tsan_unaligned_write##width(void* at) { beforeStore(at, width); } \
-  SIM_HOOK void __tsan_unaligned_read##width(void* at) { beforeLoad(at, width); }
-SIM_HOOKS(1) SIM_HOOKS(2) SIM_HOOKS(4) SIM_HOOKS(8) SIM_HOOKS(16)
-SIM_HOOK void __tsan_write_range(void* at, long width) { beforeStore(at, width); }
-SIM_HOOK void __tsan_read_range(void* at, long width) { beforeLoad(at, width); }
-SIM_HOOK void __tsan_init() {}
-SIM_HOOK void __tsan_func_entry(void*) {}
-SIM_HOOK void __tsan_func_exit(void*) {}
-#ifdef __clang__
-void* moveBytes(void*, const void*, Word) asm("memmove");
-void* setBytes(void*, int, Word) asm("memset");
-SIM_HOOK void* __tsan_memmove(void* to, const void* from, Word width) {
-  return beforeStore(to, width), moveBytes(to, from, width);
-}
-SIM_HOOK void* __tsan_memcpy(void* to, const void* from, Word width) {
-  return __tsan_memmove(to, from, width);
-}
-SIM_HOOK void* __tsan_memset(void* to, int value, Word width) {
-  return beforeStore(to, width), setBytes(to, value, width);
-}
-#endif
-#else
-SIM_INLINE void settle() {}
-SIM_INLINE void plant(const Fault*, unsigned, const Region*, unsigned) {}
-SIM_INLINE bool watchWorkgroup() { return false; }
-#endif
 }
 `;
 
@@ -300,6 +190,23 @@ constexpr Kernel describe(void (*)(A...), const char* name, Word maxThreads) {
   return {name, E::sizes, maxThreads, E::plain, E::watched};
 }
 
+static void* ended[5];
+
+[[noreturn]] SIM_UNWATCHED __attribute__((noinline)) static void endThread() {
+  if (running) running->finished = true, switchTo(&running->context, &leader);
+  __builtin_longjmp(ended, 1);
+}
+
+SIM_UNWATCHED static bool nextThread() {
+  if (++threadIdx.x == blockDim.x) threadIdx.x = 0, threadIdx.y++;
+  if (threadIdx.y == blockDim.y) threadIdx.y = 0, threadIdx.z++;
+  return threadIdx.z < blockDim.z;
+}
+
+SIM_UNWATCHED __attribute__((noinline)) static void runWorkgroup() {
+  if (!__builtin_setjmp(ended) || (!split && nextThread())) loop(arguments);
+}
+
 struct Launch { dim3 grid, block; unsigned xcds, faultCount, regionCount; };
 
 SIM_EXPORT SIM_UNWATCHED void hip_sim_launch(const Kernel* kernel, const Launch* launch,
@@ -312,7 +219,7 @@ SIM_EXPORT SIM_UNWATCHED void hip_sim_launch(const Kernel* kernel, const Launch*
     for (unsigned x = 0; x < gridDim.x; x++) {
       blockIdx = dim3(x, y, z), threadIdx = dim3(0, 0, 0), split = false;
       loop = watchWorkgroup() ? kernel->watched : kernel->plain;
-      loop(arguments);
+      runWorkgroup();
       while (split && advanceFibers()) {}
       settle();
       if (++xcd == launch->xcds) xcd = 0, unit = (unit + 1) % ${UNITS_PER_XCD};

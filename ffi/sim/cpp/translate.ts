@@ -13,7 +13,7 @@ const ATTRIBUTES = ["__attribute__", "__launch_bounds__", "alignas", "decltype"]
 
 const UNSUPPORTED: readonly (readonly [RegExp, string])[] = [
   [/^__(shfl\w*|ballot\w*|(any|all)(_sync)?|activemask|lane_id|syncwarp)$/, "has no wavefronts"],
-  [/^__builtin_amdgcn_(?!s_getreg$|s_sleep$)/, "runs no GPU instructions"],
+  [/^__builtin_amdgcn_(?!s_getreg$|s_sleep$|endpgm$)/, "runs no GPU instructions"],
   [/^__syncthreads_(count|and|or)$/, "has only the plain barrier"],
   [/^(asm|__asm|__asm__)$/, "runs no inline assembly"],
 ];

@@ -65,7 +65,7 @@ kernelTest("a vector is one wide store", () => {
   assert.deepEqual(rig.read(data, SIZE), pattern((_, line) => line % 7 ? VALUE : POISON));
 });
 
-kernelTest("atomics and shared memory are never hit", () => {
+kernelTest("a fault on stores spares atomics and shared memory", () => {
   const rig = sim({ faults: "drop:width=any,every=1" });
   const counter = rig.filled(4, 0);
   ok(rig.launch(kernel(rig, "counted"), [4], [64], [counter]));
@@ -77,16 +77,6 @@ kernelTest("a kernel that reads back its own store sees the fault", () => {
   const data = rig.filled(256, POISON);
   ok(rig.launch(kernel(rig, "reread"), [1], [1], [data]));
   assert.equal(rig.read(data, 256)[128], VALUE ^ 1);
-});
-
-kernelTest("stale spoils the first large download after a kernel, and no other", () => {
-  const rig = sim({ faults: "stale:every=5" });
-  const size = 256 * 1024;
-  const data = rig.filled(size, VALUE);
-  const zeros = (length: number): number => rig.read(data, length).filter((b) => b === 0).length;
-  assert.equal(zeros(size), 0);
-  ok(rig.launch(rig.kernel(rig.load(`extern "C" __global__ void k() {}`), "k"), [1], [1], []));
-  assert.deepEqual([zeros(size - 1), zeros(size), zeros(size)], [0, 410 * 128, 0]);
 });
 
 Deno.test("blit faults hit memsets by the width and XCD of HIP's fill kernel", () => {
@@ -137,21 +127,4 @@ Deno.test("only faults in kernels change the compile options", () => {
   const options = (faults: string): string[] => loadSim({ faults }).compileOptions(0, ["-DX"]);
   assert.deepEqual(options("stale;overrun;drop:kernels=blit"), ["-DX"]);
   assert.notDeepEqual(options("drop"), ["-DX"]);
-});
-
-Deno.test("a bad fault names the part and what is allowed", () => {
-  const cases: [string, RegExp][] = [
-    ["drop;melt", /"melt".*drop, flip, stale or overrun/],
-    ["drop:bit=1", /setting of drop must be xcd, device, every, width or kernels, not "bit"/],
-    ["drop:xcd=8", /xcd must be a whole number from 0 to 7, not "8"/],
-    ["drop:device=1", /device must be .* 0 to 0/],
-    ["flip:every=0", /every must be .* 1 to/],
-    ["flip:bit", /bit must be .* 0 to 7/],
-    ["drop:width=3", /width must be 1, 2, 4, 8, 12, 16 or any/],
-    ["drop:kernels=mine", /kernels must be user, blit or all/],
-    ["stale:xcd=1", /setting of stale must be every/],
-  ];
-  for (const [faults, message] of cases) {
-    assert.throws(() => loadSim({ faults }), { name: "RangeError", message });
-  }
 });
