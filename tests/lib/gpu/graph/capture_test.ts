@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { open } from "../../../mod.ts";
-import { assertBytes, bufferOf, kernels, ONE, refuses } from "./helpers.ts";
+import { open } from "../../../../mod.ts";
+import { assertBytes, bufferOf, kernels, ONE, refuses } from "../helpers.ts";
 
 /** Makes `to` wait for what is on `from`. */
 function follow(gpu, from, to) {

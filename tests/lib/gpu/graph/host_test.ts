@@ -1,7 +1,7 @@
 /** JavaScript host nodes. A mistake here deadlocks, so each test is a process with a time limit. */
 
 import assert from "node:assert/strict";
-import { isolated } from "./helpers.ts";
+import { isolated } from "../helpers.ts";
 
 Deno.test("while a host node is pending, calls throw and disposals wait", async () => {
   const printed = await isolated(async () => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "npm:fast-check@5.0.1";
-import { open } from "../../../mod.ts";
-import { isRefusal, kernels, ONE, seeded } from "./helpers.ts";
+import { open } from "../../../../mod.ts";
+import { isRefusal, kernels, ONE, seeded } from "../helpers.ts";
 
 const KINDS = [
   "empty",

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { open } from "../../../mod.ts";
-import { assertBytes, bufferOf, kernels, ONE, refuses } from "./helpers.ts";
+import { open } from "../../../../mod.ts";
+import { assertBytes, bufferOf, kernels, ONE, refuses } from "../helpers.ts";
 
 const pairs = (graph) =>
   graph.edges().map(({ from, to }) => [from, to].map((it) => graph.nodes().indexOf(it)).join(">"));
