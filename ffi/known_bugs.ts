@@ -12,6 +12,10 @@ export type Repair =
   | "omit-disabled"
   /** A copy node is queued on the stream, between two parts of the chain. */
   | "copy-on-stream"
+  /** The chain is instantiated again, instead of being changed. */
+  | "instantiate-again"
+  /** A node's edges are removed before it is. */
+  | "unlink-first"
   /** The memset is done by the toolkit's kernel. */
   | "fill"
   /** The call is left out, as it has nothing to do. */
@@ -161,6 +165,21 @@ export const KNOWN_BUGS = {
     symptom: "A kernel changed while disabled never runs again",
     versions: ["7.2"],
     repair: "omit-disabled",
+  },
+  "changed-copy-node-is-stale": {
+    symptom: "A copy node of an executable graph keeps its old parameters when it is changed",
+    versions: ["6.4"],
+    repair: "instantiate-again",
+  },
+  "pitched-memset-update-fails": {
+    symptom: "An update fails if a memset node of several rows is in memory from hipMalloc",
+    versions: ["5.7", "6.0", "6.1", "6.3", "6.4", "7.2"],
+    repair: "instantiate-again",
+  },
+  "destroyed-node-leaves-edges": {
+    symptom: "Destroying a node with several children leaves them pointing at it",
+    versions: ["5.7", "6.0", "6.1"],
+    repair: "unlink-first",
   },
   "foreign-copy-node-loses-order": {
     symptom: "A copy node that another device has to perform overtakes the kernel before it",

@@ -103,9 +103,12 @@ export class Event extends Resource {
   }
 
   /** Resolves once the marked work has finished, and leaves the event loop free meanwhile. */
-  async done(options?: WaitOptions): Promise<void> {
-    options?.signal?.throwIfAborted();
-    if (!this.isDone()) await poll(this.#state.device.runtime, () => this.isDone(), options);
+  done(options?: WaitOptions): Promise<void> {
+    const wait = async (): Promise<void> => {
+      options?.signal?.throwIfAborted();
+      if (!this.isDone()) await poll(this.#state.device.runtime, () => this.isDone(), options);
+    };
+    return this.#state.scope.waiting(wait());
   }
 
   /** The device time from an earlier event to this one. Both must have finished. */

@@ -55,7 +55,7 @@ export class Stream extends Resource {
 
   /** Resolves once all queued work has finished, and leaves the event loop free meanwhile. */
   done(options?: WaitOptions): Promise<void> {
-    return this.#state.done(options);
+    return this.#state.scope.waiting(this.#state.done(options));
   }
 
   /** Makes later work on this stream wait for an event, which may be of another device. */

@@ -28,13 +28,6 @@ function obstacle(current: Step, next: Step, isSameDevice: boolean): number {
   if (current.dependencyCount !== next.dependencyCount) {
     return Result.hipGraphExecUpdateErrorTopologyChanged;
   }
-  if (fresh.type === "memset" && fresh.shape.height > 1) {
-    // It also measures several rows against the allocation's geometry, which hipMalloc's lacks.
-    const { shape, allocation: { pitched } } = fresh;
-    const fits = pitched && shape.width <= pitched.width && shape.height <= pitched.height &&
-      shape.depth <= pitched.depth;
-    if (!fits) return Result.hipGraphExecUpdateErrorParametersChanged;
-  }
   if (old.type === "child" && fresh.type === "child") return compare(old.plan, fresh.plan).result;
   return Result.hipGraphExecUpdateSuccess;
 }

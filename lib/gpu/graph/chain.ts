@@ -11,30 +11,33 @@ import { OUT64 } from "../out.ts";
 import type { Scope } from "../scope.ts";
 import { Executable } from "./executable.ts";
 import { addNode, hasOnePitch, type Operation } from "./operation.ts";
-import { createGraph, destroyGraph } from "./query.ts";
+import { changeEdges, createGraph, destroyGraph } from "./query.ts";
+import type { RawNode } from "./raw_graph.ts";
 import { operationBugs } from "./repair.ts";
 
-const PART_NODES = 256;
+export const PART_NODES = 256;
 /** With more old parts than this still running, a change waits for them. */
 const MOST_RETIRED = 64;
 
 /** What is queued on the stream to launch a graph. */
 export type Launch = Executable | CopyPlan;
 
-/** Appends an operation's work to a list, with child graphs laid flat. */
-function flatten(operation: Operation, into: Operation[]): void {
-  if (operation.kind === "child" && operation.snapshot) {
-    const { order, operations } = operation.snapshot;
-    for (const position of order) flatten(operations[position], into);
-  } else if (operation.kind !== "empty") {
-    into.push(operation);
+/** An operation, or a node that has to be copied from one of HIP's graphs. */
+export type Work = Operation | RawNode;
+
+/** Appends some work to a list, with child graphs laid flat. */
+function flatten(work: Work, into: Work[]): void {
+  if (work.kind === "child") {
+    for (const position of work.snapshot.order) flatten(work.snapshot.operations[position], into);
+  } else if (work.kind !== "empty") {
+    into.push(work);
   }
 }
 
 export class Chain implements Disposable {
   readonly #scope: Scope;
   readonly #order: Int32Array;
-  readonly #workAt: (position: number) => readonly Operation[];
+  readonly #workAt: (position: number) => readonly Work[];
   /** The part that holds each position. */
   readonly #partOf: Int32Array;
   /** A part is missing from when it changes until the next launch. */
@@ -43,7 +46,7 @@ export class Chain implements Disposable {
   #retired: Executable[] = [];
 
   /** `workAt` gives what a node is to do now, which is nothing if it is disabled. */
-  constructor(scope: Scope, order: Int32Array, workAt: (position: number) => readonly Operation[]) {
+  constructor(scope: Scope, order: Int32Array, workAt: (position: number) => readonly Work[]) {
     this.#scope = scope;
     this.#order = order;
     this.#workAt = workAt;
@@ -79,24 +82,29 @@ export class Chain implements Disposable {
   }
 
   #build(part: number): Launch[] {
-    const scope = this.#scope;
-    const work: Operation[] = [];
+    const work: Work[] = [];
     for (const position of this.#order.subarray(part * PART_NODES, (part + 1) * PART_NODES)) {
-      for (const operation of this.#workAt(position)) flatten(operation, work);
+      for (const each of this.#workAt(position)) flatten(each, work);
     }
-    const isOnStream = (it: Operation): it is CopyPlan =>
-      it.kind === "copy" && operationBugs(scope, it).length > 0;
     const launches: Launch[] = [];
+    let nodes: Work[] = [], source: RawNode["source"] | undefined;
+    const cut = (): void => {
+      if (nodes.length > 0) launches.push(this.#instantiate(nodes, source));
+      [nodes, source] = [[], undefined];
+    };
     try {
-      for (let start = 0, end = 1; start < work.length; start = end++) {
-        const first = work[start];
-        if (isOnStream(first)) {
-          launches.push(first);
+      for (const each of work) {
+        if (each.kind === "copy" && operationBugs(this.#scope, each).length > 0) {
+          cut();
+          launches.push(each);
           continue;
         }
-        while (end < work.length && end - start < PART_NODES && !isOnStream(work[end])) end++;
-        launches.push(this.#instantiate(work.slice(start, end)));
+        const from = each.kind === "node" ? each.source : undefined;
+        if (nodes.length === PART_NODES || from && source && from !== source) cut();
+        nodes.push(each);
+        source ??= from;
       }
+      cut();
       return launches;
     } catch (error) {
       this.retire(launches);
@@ -104,18 +112,30 @@ export class Chain implements Disposable {
     }
   }
 
-  #instantiate(work: readonly Operation[]): Executable {
+  #instantiate(work: readonly Work[], source: RawNode["source"] | undefined): Executable {
     const scope = this.#scope;
-    const graph = createGraph(scope);
+    const kept = work.flatMap((it) => it.kind === "node" ? [it.handle] : []);
+    const [graph, twins] = source?.keep(kept) ?? [createGraph(scope), []];
     const last = new BigUint64Array(1);
     try {
-      for (const [i, operation] of work.entries()) {
-        if (operation.kind === "raw") throw new Error("A raw node was not copied from its graph");
-        const filled = operation.kind === "memset" &&
-          (operationBugs(scope, operation).length > 0 || !hasOnePitch(operation.span));
-        const node = filled ? fillLaunch(operation.span, patternOf(operation)) : operation;
-        addNode(scope, graph, last, Math.min(i, 1), node);
-        last[0] = OUT64[0];
+      for (const [i, each] of work.entries()) {
+        if (each.kind === "node") {
+          if (i > 0) changeEdges(scope, graph, "Add", [last[0], twins[0]]);
+          last[0] = twins.shift()!;
+        } else if (each.kind !== "raw") {
+          const filled = each.kind === "memset" &&
+            (operationBugs(scope, each).length > 0 || !hasOnePitch(each.span));
+          addNode(
+            scope,
+            graph,
+            last,
+            Math.min(i, 1),
+            filled ? fillLaunch(each.span, patternOf(each)) : each,
+          );
+          last[0] = OUT64[0];
+        } else {
+          throw new TypeError("HIP cannot copy a node that gpu.raw added to the graph");
+        }
       }
       return new Executable(scope, graph, work.length);
     } finally {

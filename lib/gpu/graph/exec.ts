@@ -67,32 +67,8 @@ export class GraphExec extends Resource {
    * Launches the graph and resolves when it has finished. An exception in a host node rejects it.
    * While a graph with a host node runs, other calls throw and disposals are put off.
    */
-  async run(stream?: Stream): Promise<void> {
-    const { scope, device, references: { hostCalls } } = this.#state;
-    const queue = this.#queue(stream);
-    if (hostCalls.size === 0) {
-      this.launch(stream);
-      return await queue.done();
-    }
-    const { runtime, backend: { offThread } } = device;
-    const launches = this.#state.launches();
-    if (runtime.capture) throw new TypeError("A graph with a host node cannot run in a capture");
-    // On another thread the null stream would be that of another device.
-    using spare = stream ? undefined : StreamState.create(scope, false);
-    const on = (spare ?? queue).handle;
-    await runtime.hold(() =>
-      serve(hostCalls, async () => {
-        for (const launch of launches) {
-          let launched = 0;
-          if (launch instanceof Executable) {
-            launched = await offThread.hipGraphLaunch(launch.handle, on);
-          } else runtime.between(() => launch.issue(scope, on));
-          const finished = await offThread.hipStreamSynchronize(on);
-          scope.ok("hipGraphLaunch", launched);
-          scope.ok("hipStreamSynchronize", finished);
-        }
-      })
-    );
+  run(stream?: Stream): Promise<void> {
+    return this.#state.scope.waiting(this.#run(stream));
   }
 
   /** Turns a kernel, copy or memset node on or off. A disabled node still orders its neighbours. */
@@ -150,6 +126,34 @@ export class GraphExec extends Resource {
    */
   update(graph: Graph): void {
     this.#state.update(stateOf(GraphState, graph, "graph"));
+  }
+
+  async #run(stream: Stream | undefined): Promise<void> {
+    const { scope, device, references: { hostCalls } } = this.#state;
+    const queue = this.#queue(stream);
+    if (hostCalls.size === 0) {
+      this.launch(stream);
+      return await queue.done();
+    }
+    const { runtime, backend: { offThread } } = device;
+    const launches = this.#state.launches();
+    if (runtime.capture) throw new TypeError("A graph with a host node cannot run in a capture");
+    // On another thread the null stream would be that of another device.
+    using spare = stream ? undefined : StreamState.create(scope, false);
+    const on = (spare ?? queue).handle;
+    await runtime.hold(() =>
+      serve(hostCalls, async () => {
+        for (const launch of launches) {
+          let launched = 0;
+          if (launch instanceof Executable) {
+            launched = await offThread.hipGraphLaunch(launch.handle, on);
+          } else runtime.between(() => launch.issue(scope, on));
+          const finished = await offThread.hipStreamSynchronize(on);
+          scope.ok("hipGraphLaunch", launched);
+          scope.ok("hipStreamSynchronize", finished);
+        }
+      })
+    );
   }
 
   #queue(stream: Stream | undefined): StreamState {

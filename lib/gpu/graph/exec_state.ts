@@ -5,14 +5,14 @@ import type { KnownBug } from "../../../ffi/known_bugs.ts";
 import { enumName, GraphUpdateError, KnownBugError, runAll } from "../errors.ts";
 import { OUT32, OUT64 } from "../out.ts";
 import { ResourceState } from "../resource.ts";
-import { Chain, type Launch } from "./chain.ts";
+import { Chain, type Launch, type Work } from "./chain.ts";
 import { Executable, requireMemory } from "./executable.ts";
 import type { GraphState } from "./graph_state.ts";
-import { IsolatedNodes } from "./isolate.ts";
+import { RawGraph } from "./raw_graph.ts";
 import type { GraphNode, NodeState } from "./node.ts";
 import { kindOf, type Operation, setExecNode, type Settable } from "./operation.ts";
 import type { References } from "./references.ts";
-import { graphBugs, operationBugs } from "./repair.ts";
+import { changeBugs, graphBugs, operationBugs } from "./repair.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 export class ExecState extends ResourceState {
@@ -24,7 +24,7 @@ export class ExecState extends ResourceState {
   readonly #nodes: readonly NodeState[];
   #snapshot: Snapshot;
   #operations: Operation[];
-  #isolated: IsolatedNodes | undefined;
+  #raw: RawGraph | undefined;
   readonly #disabled: Uint8Array;
   /** Exactly one of these two is set. */
   #direct: Executable | undefined;
@@ -42,7 +42,7 @@ export class ExecState extends ResourceState {
     this.#disabled = new Uint8Array(nodes.length);
     this.references = references;
     try {
-      this.#isolated = this.#isolate(graph, nodes, snapshot);
+      this.#raw = this.#copyIfExposed(graph, nodes, snapshot);
       if (this.#repair(graphBugs(this.scope, snapshot))) this.#chain!.launches();
       else this.#direct = new Executable(this.scope, graph.handle, nodes.length);
     } catch (error) {
@@ -115,15 +115,21 @@ export class ExecState extends ResourceState {
   }
 
   set(position: number, operation: Settable): void {
-    if (this.#repair(operationBugs(this.scope, operation))) {
+    const { scope } = this, old = this.#operations[position];
+    if (
+      this.#repair([
+        ...operationBugs(scope, operation),
+        ...this.#changeBugs(position, operation, false),
+      ])
+    ) {
       this.#chain!.change(position);
     } else {
-      this.#requireModules([this.#operations[position]]);
+      this.#requireModules([old]);
       requireMemory(this.scope, "hipGraphExecNodeSetParams", 1);
       setExecNode(this.scope, this.#direct!.handle, this.#nodes[position].handle, operation);
     }
     this.references.count(operation, 1);
-    this.references.count(this.#operations[position], -1);
+    this.references.count(old, -1);
     this.#operations[position] = operation;
   }
 
@@ -137,15 +143,16 @@ export class ExecState extends ResourceState {
     const difference = (sameSize || !this.scope.exact) && snapshot.differenceFrom(this.#snapshot);
     if (difference) throw new GraphUpdateError(`hipGraphExecUpdateError${difference}`);
     using old = new DisposableStack();
-    const isolated = old.use(this.#isolate(graph, nodes, snapshot));
-    if (this.#repair(graphBugs(this.scope, snapshot))) {
+    const raw = old.use(this.#copyIfExposed(graph, nodes, snapshot));
+    const bugs = snapshot.operations.flatMap((it, i) => this.#changeBugs(i, it, true));
+    if (this.#repair([...graphBugs(this.scope, snapshot), ...bugs])) {
       nodes.forEach((_, position) => this.#chain!.change(position));
     } else {
       this.#updateDirect(source, sameSize);
     }
     old.move();
-    this.#isolated?.[Symbol.dispose]();
-    [this.#isolated, this.#snapshot, this.references] = [isolated, snapshot, references];
+    this.#raw?.[Symbol.dispose]();
+    [this.#raw, this.#snapshot, this.references] = [raw, snapshot, references];
     this.#operations = snapshot.operations.slice();
   }
 
@@ -165,14 +172,20 @@ export class ExecState extends ResourceState {
     this.scope.ok("hipGraphExecUpdate", status);
   }
 
+  #changeBugs(position: number, to: Operation, all: boolean): KnownBug[] {
+    const [from, disabled] = [this.#operations[position], this.#disabled[position] > 0];
+    return changeBugs(this.scope, { from, to, all, disabled });
+  }
+
   /** Goes over to a chain if these bugs call for one. Says whether there is a chain. */
   #repair(bugs: readonly KnownBug[]): boolean {
     if (!this.#chain) {
       if (!this.scope.repairs(bugs)) return false;
-      if (this.#exposed) {
-        const remedy = "Its repair would lose what was done through exec.handle. Instantiate again";
-        throw new KnownBugError(bugs[0], this.device.backend.runtimeVersion, remedy);
-      }
+      const obstacle = this.#exposed
+        ? "Its repair would lose what was done through exec.handle. Instantiate again"
+        : this.#snapshot.exposed && !this.#raw &&
+          "HIP cannot copy a node that gpu.raw added, so there is no repair. Use graph.malloc()";
+      if (obstacle) throw new KnownBugError(bugs[0], this.device.backend.runtimeVersion, obstacle);
       this.#chain = new Chain(this.scope, this.#snapshot.order, (at) => this.#workAt(at));
       if (this.#direct) this.#chain.retire([this.#direct]);
       [this.#direct, this.#halfUpdated] = [undefined, false];
@@ -181,22 +194,23 @@ export class ExecState extends ResourceState {
     return true;
   }
 
-  #workAt(position: number): readonly Operation[] {
+  #workAt(position: number): readonly Work[] {
     if (this.#disabled[position]) return [];
     const operation = this.#operations[position];
     const isUnchanged = operation === this.#snapshot.operations[position];
-    return isUnchanged && this.#isolated ? this.#isolated.at(position) : [operation];
+    return isUnchanged && this.#raw ? this.#raw.at(position) : [operation];
   }
 
   /** HIP's copy of an exposed graph, in case a chain is needed now or later. */
-  #isolate(
+  #copyIfExposed(
     graph: GraphState,
     nodes: readonly NodeState[],
     snapshot: Snapshot,
-  ): IsolatedNodes | undefined {
+  ): RawGraph | undefined {
     const { scope } = this;
     if (!snapshot.exposed || scope.exact || this.device.backend.knownBugs.size === 0) return;
-    return new IsolatedNodes(scope, graph.handle, nodes.map(({ handle }) => handle), snapshot);
+    if (snapshot.operations.some((it) => kindOf(it) === "other")) return;
+    return new RawGraph(scope, graph.handle, nodes.map(({ handle }) => handle), snapshot);
   }
 
   /** Fails as HIP does for a node that cannot be turned off. */
@@ -209,11 +223,11 @@ export class ExecState extends ResourceState {
   #requireModules(operations: readonly Operation[]): void {
     for (const it of operations) {
       if (it.kind === "kernel") it.kernel.module.requireForGraph();
-      if (it.kind === "child") this.#requireModules(it.snapshot!.operations);
+      if (it.kind === "child") this.#requireModules(it.snapshot.operations);
     }
   }
 
   protected release(): void {
-    runAll([this.#direct, this.#chain, this.#isolated].map((it) => () => it?.[Symbol.dispose]()));
+    runAll([this.#direct, this.#chain, this.#raw].map((it) => () => it?.[Symbol.dispose]()));
   }
 }

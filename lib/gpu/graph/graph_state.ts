@@ -9,9 +9,11 @@ import type { Graph } from "./graph.ts";
 import { type GraphNode, type NodeOptions, NodeState } from "./node.ts";
 import { addNode, kindOf, type NodeKind, type Operation } from "./operation.ts";
 import {
+  changeEdges,
   cloneGraph,
   createGraph,
   destroyGraph,
+  destroyNode,
   findInClone,
   readEdges,
   readKind,
@@ -73,16 +75,13 @@ export class GraphState extends ResourceState {
     addNode(this.scope, this.handle, parentHandles, parents.length, operation);
     const node = this.#record(OUT64[0], operation);
     for (const parent of parents) this.#edges.push(parent, node);
-    if (operation.kind === "child" && operation.snapshot!.exposed) this.#exposed = true;
+    if (operation.kind === "child" && operation.snapshot.exposed) this.#exposed = true;
     return node.facade;
   }
 
   changeEdge(change: "Add" | "Remove", from: NodeState, to: NodeState): void {
-    OUT64[0] = from.handle;
-    parentHandles[0] = to.handle;
     if (from === to) throw new RangeError("An edge cannot join a node to itself");
-    const call = `hipGraph${change}Dependencies` as const;
-    this.scope.ok(call, this.device.enter()[call](this.handle, OUT64, parentHandles, 1n));
+    changeEdges(this.scope, this.handle, change, [from.handle, to.handle]);
     if (change === "Add") return void this.#edges.push(from, to);
     const at = this.#edges.findIndex((it, i, all) =>
       i % 2 === 0 && it === from && all[i + 1] === to
@@ -91,7 +90,13 @@ export class GraphState extends ResourceState {
   }
 
   remove(node: NodeState): void {
-    this.scope.ok("hipGraphDestroyNode", this.device.enter().hipGraphDestroyNode(node.handle));
+    const { scope, handle } = this;
+    if (scope.repairs(scope.bugsFor("unlink-first"))) {
+      this.nodes();
+      const ends = this.#edges.filter((it, i, all) => it === node || all[i ^ 1] === node);
+      changeEdges(scope, handle, "Remove", ends.map((it) => it.handle));
+    }
+    destroyNode(scope, node.handle);
     node.removed = this.#removals = true;
   }
 

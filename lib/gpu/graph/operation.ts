@@ -33,7 +33,7 @@ export type Operation =
   | { readonly kind: "empty" }
   | { readonly kind: "record" | "wait"; readonly event: EventState }
   /** HIP copies `graph` when the node is added, and the handle means nothing afterwards. */
-  | { readonly kind: "child"; readonly graph: bigint; readonly snapshot?: Snapshot }
+  | { readonly kind: "child"; readonly graph: bigint; readonly snapshot: Snapshot }
   /** A node that was made through `gpu.raw`, or by another library. Only HIP knows what it does. */
   | { readonly kind: "raw"; readonly type: NodeKind };
 

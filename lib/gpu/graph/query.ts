@@ -1,4 +1,4 @@
-/** Reading and copying one of HIP's graphs, by its handle. */
+/** Reading, copying and pruning one of HIP's graphs, by its handle. */
 
 import { OUT32, OUT64 } from "../out.ts";
 import type { Scope } from "../scope.ts";
@@ -49,4 +49,23 @@ export function findInClone(scope: Scope, node: bigint, clone: bigint): bigint {
   const status = scope.device.enter().hipGraphNodeFindInClone(OUT64, node, clone);
   scope.ok("hipGraphNodeFindInClone", status);
   return OUT64[0];
+}
+
+export function destroyNode(scope: Scope, node: bigint): void {
+  scope.ok("hipGraphDestroyNode", scope.device.enter().hipGraphDestroyNode(node));
+}
+
+/** Adds or removes edges, given as the two ends of each in turn. */
+export function changeEdges(
+  scope: Scope,
+  graph: bigint,
+  change: "Add" | "Remove",
+  ends: readonly bigint[],
+): void {
+  if (ends.length === 0) return;
+  const [from, to] = [0, 1].map((side) =>
+    BigUint64Array.from(ends.filter((_, i) => i % 2 === side))
+  );
+  const call = `hipGraph${change}Dependencies` as const;
+  scope.ok(call, scope.device.enter()[call](graph, from, to, BigInt(from.length)));
 }

@@ -38,7 +38,7 @@ export class References {
       case "wait":
         return this.#count(operation.event, change);
       case "child":
-        return operation.snapshot?.operations.forEach((it) => this.count(it, change));
+        return operation.snapshot.operations.forEach((it) => this.count(it, change));
     }
   }
 

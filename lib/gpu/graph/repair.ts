@@ -21,7 +21,7 @@ export function operationBugs(scope: Scope, operation: Operation): readonly Know
     case "child":
       return [
         ...scope.bugsFor("inline-children"),
-        ...operation.snapshot ? graphBugs(scope, operation.snapshot) : [],
+        ...graphBugs(scope, operation.snapshot),
       ];
     case "raw":
       return operation.type === "child" ? scope.bugsFor("inline-children") : [];
@@ -43,4 +43,30 @@ export function graphBugs(scope: Scope, snapshot: Snapshot): KnownBug[] {
     for (const bug of operationBugs(scope, operation)) bugs.add(bug);
   }
   return [...bugs];
+}
+
+/** A node's new operation, given alone or in an update of `all` the nodes. */
+interface Change {
+  readonly from: Operation;
+  readonly to: Operation;
+  readonly all: boolean;
+  readonly disabled: boolean;
+}
+
+/** The changes that each bug spoils. A bug that is not listed here spoils all but a kernel's. */
+const SPOILS: Partial<Record<KnownBug, (change: Change) => boolean>> = {
+  "changed-copy-node-is-stale": ({ from, to, disabled }) =>
+    to.kind === "copy" && (disabled || from.kind !== "copy" || !from.equals(to)),
+  "pitched-memset-update-fails": ({ to, all }) =>
+    all && to.kind === "memset" && to.span.height * to.span.depth > 1,
+};
+
+/** The bugs that a change to an executable would meet. */
+export function changeBugs(scope: Scope, change: Change): KnownBug[] {
+  const { to } = change;
+  return scope.bugsFor("instantiate-again").filter((bug) =>
+    to.kind === "raw"
+      ? to.type === "copy" || to.type === "memset"
+      : SPOILS[bug]?.(change) ?? to.kind !== "kernel"
+  );
 }

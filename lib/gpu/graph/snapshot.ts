@@ -39,11 +39,7 @@ export class Snapshot {
 
   #describe(): string[] {
     const fixed = (it: Operation): string =>
-      it.kind === "copy"
-        ? it.signature
-        : it.kind === "child"
-        ? `(${it.snapshot!.#describe()})`
-        : "";
+      it.kind === "copy" ? it.signature : it.kind === "child" ? `(${it.snapshot.#describe()})` : "";
     const { operations } = this;
     return [
       `${operations.length}:${this.#edges}`,

@@ -119,6 +119,10 @@ export class CopyPlan {
     }
   }
 
+  equals(other: CopyPlan): boolean {
+    return this.parameters().toHex() === other.parameters().toHex();
+  }
+
   /** The devices other than this one whose memory it touches. */
   devicesBeside(device: Device): Device[] {
     return [this.from, this.to].flatMap(({ owner }) =>

@@ -94,7 +94,7 @@ Deno.test("an exception in a capture propagates, and its streams are usable", as
         }
         return fail();
       };
-      assert.throws(() => stream.capture(record), expected);
+      assert.throws(() => stream.capture(record, { mode: "global" }), expected);
       await assertUsable(gpu, stream, side);
     }
   }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "npm:fast-check@5.0.1";
 import { open } from "../../../../mod.ts";
-import { isRefusal, kernels, ONE, seeded } from "../helpers.ts";
+import { kernels, ONE, seeded } from "../helpers.ts";
 
 const KINDS = [
   "empty",
@@ -87,21 +87,11 @@ function outOfOrder(gpu, { step }, { nodes, backwards }) {
   return order.filter((i) => verdicts[i] !== +runs(nodes[i]));
 }
 
-Deno.test("a graph of any shape runs in the order of its edges, or is refused", async () => {
+Deno.test("a graph of any shape runs in the order of its edges", async () => {
   using gpu = open();
   const compiled = kernels(gpu);
-  let ran = 0;
-  const property = fc.asyncProperty(shapes, (shape) => {
-    try {
-      assert.deepEqual(outOfOrder(gpu, compiled, shape), []);
-      ran++;
-    } catch (error) {
-      if (!isRefusal(error)) throw error;
-    }
-  });
-  const settings = seeded(150);
-  await fc.assert(property, settings);
-  assert.ok(ran > settings.numRuns / 4, `Only ${ran} graphs were not refused`);
+  const inOrder = async (shape) => assert.deepEqual(await outOfOrder(gpu, compiled, shape), []);
+  await fc.assert(fc.asyncProperty(shapes, inOrder), seeded(100));
 });
 
 Deno.test("a disabled memset of any size stays off through updates, and keeps the order", () => {

@@ -16,7 +16,7 @@ const cell = (count) => fc.nat(count - 1);
 const rarely = (odds) => fc.nat(odds - 1).map((it) => it === odds - 1);
 const kind = (name, fields) => fc.record({ kind: fc.constant(name), extra: fc.nat(99), ...fields });
 
-const { node } = fc.letrec((tie) => ({
+const { node, leaf } = fc.letrec((tie) => ({
   leaf: fc.oneof(
     {
       weight: 6,
@@ -60,25 +60,29 @@ const change = fc.record({
   value: fc.nat(255),
 });
 
-export const programs = fc.record({
-  nodes: fc.oneof(
-    { weight: 9, arbitrary: fc.array(node, { minLength: 1, maxLength: 16, size: "max" }) },
-    { weight: 1, arbitrary: fc.array(node, { minLength: 50, maxLength: 90, size: "max" }) },
-  ),
-  /** `raw` reads the graph's handle, so that the library has to ask HIP what the graph holds. */
-  style: fc.constantFrom(
-    "built",
-    "built",
-    "backwards",
-    "chain",
-    "chain",
-    "captured",
-    "captured",
-    "cloned",
-    "raw",
-  ),
-  launches: fc.array(fc.array(change, { maxLength: 3 }), { minLength: 1, maxLength: 3 }),
-});
+const launches = fc.array(fc.array(change, { maxLength: 3 }), { minLength: 1, maxLength: 3 });
+const list = (of, minLength, maxLength) => fc.array(of, { minLength, maxLength, size: "max" });
+/** `raw` reads the graph's handle, so that the library has to ask HIP what the graph holds. */
+const style = fc.constantFrom(
+  "built",
+  "backwards",
+  "chain",
+  "captured",
+  "captured",
+  "cloned",
+  "pruned",
+  "raw",
+);
+
+export const programs = fc.oneof(
+  { weight: 6, arbitrary: fc.record({ nodes: list(node, 1, 16), style, launches }) },
+  { weight: 1, arbitrary: fc.record({ nodes: list(node, 50, 90), style, launches }) },
+  // Most of these need no repair, so they test the runtime's own path.
+  {
+    weight: 3,
+    arbitrary: fc.record({ nodes: list(leaf, 1, 6), style: fc.constant("chain"), launches }),
+  },
+);
 
 /** A copy's ends may not overlap. */
 const sourceOf = ({ kind, from, to }) => kind === "copy" && from === to ? (from + 1) % ALL : from;
@@ -183,6 +187,11 @@ export function runnerOn(gpu) {
     }
     if (style === "backwards") {
       parents.forEach((all, i) => all.forEach((it) => graph.addEdge(made[it], made[i])));
+    }
+    if (style === "pruned") {
+      const extra = graph.empty();
+      for (const node of made) graph.addEdge(extra, node);
+      graph.remove(extra);
     }
     if (style === "raw") graph.handle;
     if (style !== "cloned") return { graph, made };
