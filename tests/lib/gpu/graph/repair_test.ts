@@ -108,7 +108,7 @@ Deno.test("a plain chain stays on the runtime's path, with new kernel arguments 
   assert.deepEqual([host[0], exec.repairs], [111, []]);
 });
 
-Deno.test("a change to a long repaired graph instantiates only one part of it again", async () => {
+Deno.test("a change to a long repaired graph instantiates only one part of it again", () => {
   const backend = { ...selectBackend(), knownBugs: new Set(REPAIRABLE) };
   const calls = { hipGraphAddKernelNode: 0, hipGraphInstantiate: 0, hipGraphExecDestroy: 0 };
   const api = Object.create(backend.api);
