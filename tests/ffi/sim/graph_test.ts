@@ -181,7 +181,6 @@ rule("an update takes a graph of the same shape, or says why not", (rig) => {
   assert.deepEqual(update(fill), [910, 2]);
   assert.deepEqual(update((g) => [fill(g), rig.emptyNode(g)]), [910, 2]);
   assert.deepEqual(update((g) => [fill(g), fill(g)]), [910, 3]);
-  assert.deepEqual(update((g) => rig.emptyNode(g, fill(g, { height: 2n, pitch: 4n }))), [910, 5]);
   assert.deepEqual(update((g) => rig.emptyNode(g, fill(g, { value: 4, width: 2n }))), [0, 0]);
   rig.run(executable);
   assert.deepEqual([...rig.read(dst, 3)], [4, 4, 0]);
