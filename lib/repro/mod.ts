@@ -4,6 +4,7 @@ export {
   type Flag,
   type FlagKinds,
   type Flags,
+  type FlagValue,
   type FlagValues,
   UsageError,
 } from "./runner/flags.ts";
@@ -29,6 +30,7 @@ export {
   type Planning,
   type Scenario,
   scenario,
+  type ThreadContext,
 } from "./runner/scenario.ts";
 
 export { traced, type TraceOptions } from "./trace/mod.ts";

@@ -1,7 +1,7 @@
 /** Putting recorded pieces together as one C++ file. */
 
 import { caseReason, caseTitle, describeDevice, describeRuntime } from "../report/phrases.ts";
-import { shellCommand } from "../runner/command.ts";
+import { shellCommand } from "../report/shell.ts";
 import { type CaseReport, type Environment, wentWrong } from "../report/schema.ts";
 import type { Piece } from "./draft.ts";
 import { declarations } from "./headers.ts";

@@ -4,10 +4,8 @@ import type { Backend } from "../../../ffi/backend.ts";
 import type { HipApi } from "../../../ffi/hip/mod.ts";
 import type { CheckObserver, Step } from "../../check/steps.ts";
 import { CompileError, HipError } from "../../gpu/errors.ts";
+import type { Gpu } from "../../gpu/gpu.ts";
 import { type Fact, observe } from "../../gpu/observer.ts";
-import type { Planned } from "../runner/command.ts";
-import type { CaseReport } from "../report/schema.ts";
-import { runTrial } from "../runner/trial.ts";
 import { type Call, Decoder } from "../trace/decode.ts";
 import { intercept, type Outcome } from "../trace/intercept.ts";
 import { flatten } from "../trace/value.ts";
@@ -146,14 +144,27 @@ class Recorder {
   }
 }
 
-/** Runs a case with every check on the host. `restart` says that the pieces so far are void. */
-export async function record(
-  planned: Planned,
-  where: { backend: Backend; device: number },
-  sink: Sink & { restart(): void },
-): Promise<CaseReport> {
+/** Hears one case, or one of its threads. */
+export interface Recording {
+  readonly backend: Backend;
+  /** The body begins. After a poison clash it begins again, and only that attempt counts. */
+  begin(gpu: Gpu): void;
+  fork(count: number): unknown;
+  barrier(): void;
+  join(): void;
+  finish(unexpected: unknown): void;
+}
+
+/** Records with every check on the host. Sending `null` says that the pieces so far are void. */
+export function record(
+  plain: Backend,
+  sink: Pick<Sink, "refuse"> & {
+    send(data: Piece | null): void;
+    thread?: { index: number; forked: unknown };
+  },
+): Recording {
   let recorder: Recorder | undefined;
-  const backend = intercept(where.backend, (...call) => recorder?.call(...call) ?? (() => {}));
+  const backend = intercept(plain, (...call) => recorder?.call(...call) ?? (() => {}));
   const observer: CheckObserver = {
     hostOnly: true,
     view: (view, address) => recorder?.view(view, address),
@@ -162,16 +173,18 @@ export async function record(
     end: (step) => recorder?.end(step),
     found: ({ diagnosis }) => diagnosis && recorder?.foundWrong(),
   };
-  // A case whose poison clashes with its value is run again, and only that attempt counts.
-  const run: Planned["run"] = (context) => {
-    observe(context.gpu, observer);
-    sink.restart();
-    recorder = new Recorder(sink);
-    // The device was selected before there was a recorder to hear of it.
-    backend.api.hipSetDevice(where.device);
-    return planned.run(context);
+  return {
+    backend,
+    begin(gpu) {
+      observe(gpu, observer);
+      sink.send(null);
+      recorder = new Recorder(sink);
+      // The device was selected before there was a recorder to hear of it.
+      backend.api.hipSetDevice(gpu.index);
+    },
+    fork: () => sink.refuse("it runs on several threads"),
+    barrier() {},
+    join() {},
+    finish: (unexpected) => recorder?.finish(unexpected),
   };
-  const { report, unexpected } = await runTrial({ ...planned, run }, { ...where, backend });
-  recorder?.finish(unexpected);
-  return report;
 }

@@ -43,6 +43,10 @@ export interface Environment {
   devices: DeviceReport[];
   /** The masks and runtime variables that were set. */
   variables?: Record<string, string>;
+  /** The operating system, with its kernel's release. */
+  os?: string;
+  /** The host's processor. */
+  cpu?: string;
   /** Deno's version. */
   deno?: string;
   /** When the run began, in ISO 8601. */
@@ -118,6 +122,8 @@ export interface CaseReport extends Partial<Findings> {
   coverage?: Coverage;
   /** The driver's counts before and after it, where there are any. */
   ecc?: { before: EccCounts; after: EccCounts };
+  /** There were fewer devices or XCDs than `--expect-devices` or `--expect-xcds` asked for. */
+  shortfall?: { of: "devices" | "xcds"; expected: number; found: number };
   /** The checks that it made. A case with none does not pass. */
   checks?: number;
   /** Its time, over all trials. */
@@ -217,6 +223,11 @@ export interface Report {
 /** Whether a case failed, crashed or timed out. */
 export function wentWrong({ status }: { status: Status }): boolean {
   return status !== "pass" && status !== "skip";
+}
+
+/** Whether a case was skipped for lack of something that should be there. */
+export function isMissing({ skipped }: Pick<CaseReport, "skipped">): boolean {
+  return skipped === "missing";
 }
 
 /** Counts cases by status. */

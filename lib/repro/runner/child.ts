@@ -3,7 +3,9 @@
 import { UnavailableError } from "../../../ffi/backend.ts";
 import { granted } from "../../../ffi/permission.ts";
 import { cacheFolder } from "../../gpu/kernel/cache.ts";
-import { type Job, MARKER, type Message, WORKER_FLAG } from "./protocol.ts";
+import type { Report } from "../report/schema.ts";
+import { withVariables } from "./environment.ts";
+import { type Job, MARKER, type Message, type RuntimeChoice, WORKER_FLAG } from "./protocol.ts";
 
 /** How to start workers. */
 export interface Launcher {
@@ -11,12 +13,23 @@ export interface Launcher {
   readonly script: readonly string[];
   /** The longest that a worker may take over one trial, or to start or finish. */
   readonly timeoutSeconds: number;
+  /** Changes to the environment. An empty value unsets a variable. */
+  readonly env: Record<string, string>;
   /** Ends every worker. */
   readonly signal: AbortSignal;
   /** What to put before each line of a worker's standard error, to say whose it is. */
   readonly label?: (device: number, pid: number) => string;
   /** Takes a line that a case printed on standard output. */
   print(line: string): void;
+  /** Takes a line of a worker's standard error. */
+  printError(line: string): void;
+}
+
+/** One runtime's run, and what it takes to run one of its cases again. */
+export interface RunResult {
+  readonly launcher: Launcher;
+  readonly runtime: RuntimeChoice;
+  readonly report: Report;
 }
 
 /** How a worker ended. */
@@ -31,11 +44,27 @@ export interface Ending {
 /** The run's random number, which every worker is given. */
 export const SEED: number = Math.floor(Math.random() * 2 ** 32);
 
+const DURING_A_TRIAL: Message["type"][] = ["progress", "so-far", "recorded"];
 const LOG_CHARACTERS = 4000;
 /** A process that is stuck in the GPU's driver survives even SIGKILL, and is then given up on. */
 const KILL_WAIT_MS = 5000;
 /** Half a line is passed on after this long, since it may be the trace of a call that hangs. */
 const STALL_MS = 1000;
+const TICK_MS = 100;
+
+/** A timer that leaves out the time in which this process was stopped, as by Ctrl-Z or Slurm. */
+function startTimer(milliseconds: number, action: () => void): ReturnType<typeof setInterval> {
+  let last = performance.now();
+  const timer = setInterval(() => {
+    const now = performance.now();
+    milliseconds -= Math.min(now - last, 2 * TICK_MS);
+    last = now;
+    if (milliseconds > 0) return;
+    clearInterval(timer);
+    action();
+  }, TICK_MS);
+  return timer;
+}
 
 /** Asks for what every run needs, and names all the flags that are missing. */
 export function requirePermissions(): void {
@@ -102,21 +131,25 @@ export async function runWorker(
       "--no-prompt",
       ...permissionFlags(),
       ...launcher.script,
-      WORKER_FLAG + JSON.stringify({ ...job, parent: Deno.pid, seed: SEED }),
+      WORKER_FLAG,
     ],
-    stdin: "null",
+    ...Object.keys(launcher.env).length > 0 && { clearEnv: true, env: withVariables(launcher.env) },
+    stdin: "piped",
     stdout: "piped",
     stderr: "piped",
     // In a process group of its own, it is spared the terminal's Ctrl-C and can be ended whole.
     detached: true,
   }).spawn();
+  // If the worker dies before it has read this, its ending says why.
+  new Blob([JSON.stringify({ ...job, parent: Deno.pid, seed: SEED })]).stream()
+    .pipeTo(child.stdin).catch(() => {});
 
-  let [timedOut, log] = [false, ""];
-  let timer: ReturnType<typeof setTimeout> | undefined;
+  let [timedOut, long, log] = [false, false, ""];
+  let timer: ReturnType<typeof setInterval> | undefined;
   const abandoned = Promise.withResolvers<undefined>();
   const after = (milliseconds: number, action: () => void): void => {
-    clearTimeout(timer);
-    timer = setTimeout(action, milliseconds);
+    clearInterval(timer);
+    timer = startTimer(milliseconds, action);
   };
   let killed = false;
   const kill = (): void => {
@@ -145,15 +178,15 @@ export async function runWorker(
     if (at !== 0) launcher.print(at < 0 ? line : line.slice(0, at));
     if (at < 0 || timedOut || !line.endsWith("}")) return;
     const message: Message = JSON.parse(line.slice(at + MARKER.length));
-    if (message.type === "start") log = "";
-    if (message.type !== "progress" && message.type !== "piece") {
-      allow(message.type === "start" ? launcher.timeoutSeconds : between);
-    }
+    if (message.type === "start") [log, long] = ["", message.long === true];
+    if (message.type === "start" || message.type === "progress" && long) {
+      allow(launcher.timeoutSeconds);
+    } else if (!DURING_A_TRIAL.includes(message.type)) allow(between);
     receive(message);
   });
   const label = launcher.label?.(job.device, child.pid) ?? "";
   const errors = eachLine(child.stderr, (line) => {
-    console.error("%s", label + line);
+    launcher.printError(label + line);
     log = `${log}${line}\n`.slice(-LOG_CHARACTERS);
   }, STALL_MS);
   try {
@@ -162,7 +195,7 @@ export async function runWorker(
     const cause = status?.signal ?? `exit code ${status?.code}`;
     return { timedOut, cause, log: log.trimEnd() };
   } finally {
-    clearTimeout(timer);
+    clearInterval(timer);
     launcher.signal.removeEventListener("abort", kill);
   }
 }

@@ -1,38 +1,93 @@
 /** A script's command line: the shared flags, the scenario's own, and the cases that they select. */
 
-import type { OpenOptions } from "../../gpu/gpu.ts";
+import { readVariable } from "../../../ffi/permission.ts";
 import {
   describeFlags,
   type Flags,
   type FlagValues,
   parseFlags,
+  placeholderOf,
   spell,
   UsageError,
   valuesOf,
 } from "./flags.ts";
+import type { RuntimeChoice } from "./protocol.ts";
 import type { Case, CaseBody, Planning, Scenario } from "./scenario.ts";
+
+const FILE = { kind: "text", placeholder: "FILE" } as const;
+const SEVERAL = { kind: "text", repeatable: true } as const;
 
 const SHARED_FLAGS = {
   backend: { kind: "text", choices: ["amd", "nvidia", "sim"], help: "the platform to run on" },
-  library: { kind: "text", placeholder: "PATH", help: "libamdhip64 to load; give two to compare" },
-  device: { kind: "index", default: 0, help: "the device to run on" },
-  filter: { kind: "text", help: "run only the cases whose name has this text" },
+  library: { ...SEVERAL, placeholder: "PATH", help: "libamdhip64 to load; give two to compare" },
+  env: { ...SEVERAL, placeholder: "NAME=A,B", help: "run with each value of a variable" },
+  device: { kind: "index", repeatable: true, help: "the devices to run on, at once" },
+  "expect-devices": { kind: "integer", min: 1, help: "fail if there are fewer devices" },
+  "expect-xcds": { kind: "integer", min: 1, help: "fail if a device has fewer XCDs" },
+  filter: { ...SEVERAL, help: "run only the cases whose name has this text" },
   list: { kind: "switch", help: "list the cases, and run none" },
-  json: { kind: "switch", help: "print a JSON report and nothing else" },
-  junit: { kind: "text", placeholder: "FILE", help: "write JUnit XML" },
-  html: { kind: "text", placeholder: "FILE", help: "write a self-contained page" },
   repeat: { kind: "integer", min: 1, default: 1, help: "trials of each case in each process" },
   processes: { kind: "integer", min: 1, max: 256, default: 1, help: "concurrent, fresh processes" },
   timeout: { kind: "seconds", default: 300, help: "the longest that one trial may take" },
-  "emit-cpp": { kind: "text", placeholder: "FILE", help: "write the first failing case as C++" },
+  "try-switches": { kind: "switch", help: "find the runtime's switches that cure a failure" },
+  json: { kind: "switch", help: "print a JSON report and nothing else" },
+  junit: { ...FILE, help: "write JUnit XML" },
+  html: { ...FILE, help: "write a self-contained page" },
+  markdown: { ...FILE, help: "write the text of an issue for ROCm" },
+  prometheus: { ...FILE, help: "write metrics for node_exporter" },
+  "emit-cpp": { ...FILE, help: "write the first failing case as C++" },
   trace: { kind: "switch", help: "print each HIP call on standard error" },
   "sim-fault": {
-    kind: "text",
+    ...SEVERAL,
     placeholder: "SPEC",
     help: "run on sim with a fault, as in drop:xcd=5",
   },
   help: { kind: "switch", help: "print this" },
 } as const satisfies Flags;
+
+const MAX_COMBINATIONS = 256;
+
+/** Every combination of `--env NAME=A,B`. A value may hold `\,` for a comma. */
+function combinations(settings: readonly string[]): Record<string, string>[] {
+  const byName = new Map<string, string[]>();
+  for (const setting of settings) {
+    const [, name, list] = setting.match(/^\s*([a-z_]\w*)\s*=(.*)$/is) ?? [];
+    if (!name) {
+      throw new UsageError(`--env must be NAME=VALUE or NAME=A,B, not ${JSON.stringify(setting)}`);
+    }
+    const values = list.split(/(?<!\\),/).map((value) => value.replaceAll("\\,", ",").trim());
+    byName.set(name, [...new Set([...byName.get(name) ?? [], ...values])]);
+  }
+  let all: Record<string, string>[] = [{}];
+  for (const [name, values] of byName) {
+    if (all.length * values.length > MAX_COMBINATIONS) {
+      throw new UsageError(`--env may give at most ${MAX_COMBINATIONS} combinations`);
+    }
+    all = all.flatMap((env) => values.map((value) => ({ ...env, [name]: value })));
+  }
+  return all;
+}
+
+/** The device that `open()` would take. */
+function usualDevice(): number[] {
+  const text = readVariable("DENO_HIP_DEVICE") ?? "0";
+  if (/^\s*\d+\s*$/.test(text)) return [Number(text)];
+  throw new UsageError(`DENO_HIP_DEVICE must be a device's index, not ${JSON.stringify(text)}`);
+}
+
+/** The cases that one `--filter` selects. */
+function select(all: readonly Planned[], typed: string): Planned[] {
+  const filter = typed.trim().toLowerCase();
+  const labels = ({ scenario, name }: Planned): string[] =>
+    [`${scenario}: ${name}`, `${scenario} ${name}`, name].map((label) => label.toLowerCase());
+  // A whole name selects that case alone, even if it is also a part of longer names.
+  const exact = all.filter((one) => one.knownBug === filter || labels(one).includes(filter));
+  const chosen = exact.length > 0
+    ? exact
+    : all.filter((one) => labels(one).some((label) => label.includes(filter)));
+  if (chosen.length > 0) return chosen;
+  throw new UsageError(`--filter ${JSON.stringify(filter)} matches no case. --list shows them`);
+}
 
 /** A case that was selected. */
 export interface Planned extends Omit<Exclude<Case, CaseBody>, "run"> {
@@ -46,7 +101,13 @@ export class Command {
   readonly scenarios: readonly Scenario[];
   readonly options: FlagValues<typeof SHARED_FLAGS>;
   /** The runtimes to run on, one after another. */
-  readonly runtimes: readonly OpenOptions[];
+  readonly runtimes: readonly RuntimeChoice[];
+  /** The variables to run each with, one combination after another. */
+  readonly combinations: readonly Record<string, string>[];
+  readonly devices: "all" | readonly number[];
+  readonly severalDevices: boolean;
+  /** The files that it reads. */
+  readonly inputs: readonly string[];
   /** Whether any of the scenario's own flags was given. */
   readonly custom: boolean;
   readonly inventory: boolean;
@@ -61,21 +122,30 @@ export class Command {
     const help = !("h" in this.#own) && args.includes("-h") || args.includes("--help");
     this.#given = parseFlags({ ...this.#own, ...SHARED_FLAGS }, help ? ["--help"] : args);
     this.inventory = scenarios.some(({ inventory }) => inventory);
-    if (this.inventory && !this.#given.has("device")) this.#given.set("device", ["all"]);
     this.options = valuesOf(SHARED_FLAGS, this.#given);
     this.custom = Object.keys(this.#own).some((name) => this.#given.has(name));
+    this.inputs = Object.keys(this.#own).filter((name) => this.#own[name].positional)
+      .flatMap((name) => this.#given.get(name) as string[] ?? []);
 
-    const { backend, "sim-fault": faults } = this.options;
-    const libraries = this.#given.get("library") as string[] | undefined;
-    if (faults && (libraries || backend && backend !== "sim")) {
+    const { backend, device, env, library: libraries } = this.options;
+    const everyDevice = this.inventory || scenarios.some(({ node }) => node);
+    const devices = device.length > 0 ? device : everyDevice ? ["all"] : usualDevice();
+    this.devices = devices.includes("all")
+      ? "all"
+      : (devices as number[]).toSorted((a, b) => a - b);
+    this.severalDevices = this.devices === "all" || this.devices.length > 1;
+
+    const faults = this.options["sim-fault"].join(";");
+    if (faults && (libraries.length > 0 || backend && backend !== "sim")) {
       throw new UsageError("--sim-fault is allowed only with --backend sim");
     }
-    if (libraries && backend && backend !== "amd") {
+    if (libraries.length > 0 && backend && backend !== "amd") {
       throw new UsageError("--library is allowed only with --backend amd");
     }
-    this.runtimes = faults
-      ? [{ backend: "sim", sim: { faults } }]
-      : libraries?.map((library) => ({ library })) ?? [{ backend }];
+    this.runtimes = libraries.length > 0
+      ? libraries.map((library) => ({ backend: "amd", library }))
+      : [faults ? { backend: "sim", faults } : { backend }];
+    this.combinations = combinations(env);
   }
 
   /** The selected cases, in order. */
@@ -90,23 +160,16 @@ export class Command {
         ...typeof body === "function" ? { run: body } : body,
       }));
     });
-    const filter = this.options.filter?.trim().toLowerCase();
-    if (filter === undefined) return all;
-    const labels = ({ scenario, name }: Planned): string[] =>
-      [`${scenario}: ${name}`, `${scenario} ${name}`, name].map((label) => label.toLowerCase());
-    // A whole name selects that case alone, even if it is also a part of longer names.
-    const exact = all.filter((one) => labels(one).includes(filter));
-    const chosen = exact.length > 0
-      ? exact
-      : all.filter((one) => labels(one).some((label) => label.includes(filter)));
-    if (chosen.length > 0) return chosen;
-    throw new UsageError(`--filter ${JSON.stringify(filter)} matches no case. --list shows them`);
+    const { filter } = this.options;
+    const chosen = new Set(filter.flatMap((text) => select(all, text)));
+    return filter.length > 0 ? all.filter((one) => chosen.has(one)) : all;
   }
 
   help(invocation: string): string {
     const own = describeFlags(this.#own);
+    const positional = Object.values(this.#own).filter((flag) => flag.positional);
     return [
-      `Usage: ${invocation} [flags]`,
+      `Usage: ${[invocation, ...positional.map(placeholderOf)].join(" ")} [flags]`,
       "",
       ...this.scenarios.map(({ name, description }) =>
         [name, description].filter(Boolean).join(": ")
@@ -117,14 +180,7 @@ export class Command {
       ...describeFlags(SHARED_FLAGS),
       "",
       "Sizes: 10013, 0x2000, 256M, 4MiB or 1_000_000. K, M and G are powers of 1024.",
-      "Exit: 0 passed; 1 a case failed, crashed or timed out; 2 bad usage; 3 nothing could run.",
+      "Exit: 0 passed; 1 a case failed, crashed or timed out; 2 bad usage; 3 not all could run.",
     ].join("\n");
   }
-}
-
-/** Words as one shell command. */
-export function shellCommand(words: readonly string[]): string {
-  const quote = (word: string): string =>
-    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
-  return words.map(quote).join(" ");
 }

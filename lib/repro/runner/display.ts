@@ -14,12 +14,31 @@ import type { Listener } from "./supervisor.ts";
 const QUIET_MS = 1500;
 const LOG_EVERY_MS = 5000;
 
+/** Once the terminal has hung up or the pipe has closed, the files must still be written. */
+function unlessClosed(write: () => void): void {
+  try {
+    write();
+  } catch {
+    // There is nowhere left to say so.
+  }
+}
+
+/** Prints a line on standard output. */
+export function print(text: string): void {
+  unlessClosed(() => console.log("%s", text));
+}
+
+/** Prints a line on standard error. */
+export function printError(text: string): void {
+  unlessClosed(() => console.error("%s", text));
+}
+
 /** Results go to standard output, unless that is for JSON. Progress goes to standard error. */
 export class Display implements Listener, Disposable {
   readonly #command: Command;
   readonly #colour = useColour();
   readonly #rewrites = Deno.stderr.isTerminal();
-  readonly #timer = setInterval(() => this.#tick(), 250);
+  readonly #timer = setInterval(() => unlessClosed(() => this.#tick()), 250);
   #activity = "";
   #trials = 0;
   #trialStarted = 0;
@@ -61,14 +80,21 @@ export class Display implements Listener, Disposable {
     if (cases.length > 0 || !report.error) this.result(renderFooter(report, this.#colour));
     // An inventory gets pasted into bug reports, and the cause belongs in it.
     else if (inventory && !json) this.result(report.error);
-    else console.error("%s", report.error);
+    else printError(report.error);
+    this.idle();
+  }
+
+  /** Ends the progress line, since no case is running. */
+  idle(): void {
+    this.#activity = "";
+    this.#clearStatus();
   }
 
   /** Prints text that JSON output does without. */
   result(text: string): void {
     if (this.#command.options.json) return;
     this.#clearStatus();
-    console.log("%s", text);
+    print(text);
     this.#lastOutput = performance.now();
   }
 
@@ -78,7 +104,7 @@ export class Display implements Listener, Disposable {
   }
 
   #case(report: CaseReport): void {
-    const showDevice = this.#command.options.device === "all";
+    const showDevice = this.#command.severalDevices;
     this.result(renderCase(report, { colour: this.#colour, showDevice }));
   }
 
@@ -104,7 +130,7 @@ export class Display implements Listener, Disposable {
   }
 
   #write(text: string): void {
-    Deno.stderr.writeSync(new TextEncoder().encode(text));
+    unlessClosed(() => Deno.stderr.writeSync(new TextEncoder().encode(text)));
   }
 
   [Symbol.dispose](): void {

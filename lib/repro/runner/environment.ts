@@ -2,6 +2,7 @@
 
 import { partitionMode } from "../../../ffi/amd/mod.ts";
 import type { Backend } from "../../../ffi/backend.ts";
+import { granted } from "../../../ffi/permission.ts";
 import type { Gpu } from "../../gpu/gpu.ts";
 import type { DeviceReport, Environment } from "../report/schema.ts";
 
@@ -9,20 +10,41 @@ const RUNTIME_VARIABLE =
   /^(HIP|HIPRTC|HSA|ROCR|ROCM|ROC|AMD|GPU|DEBUG_(CLR|HIP)|DENO_HIP)_|^CUDA_VIS/;
 const SECRET = /TOKEN|SECRET|PASS|KEY|CREDENTIAL/;
 
+/** This process's variables with some changes. An empty value unsets one. */
+export function withVariables(env: Record<string, string>): Record<string, string> {
+  const all = Object.entries({ ...Deno.env.toObject(), ...env });
+  return Object.fromEntries(all.filter(([name]) => env[name] !== ""));
+}
+
+/** A value in one of the system's text files, if Deno may read that. */
+function systemValue(path: string, pattern: RegExp): string | undefined {
+  try {
+    return granted({ name: "read", path })
+      ? Deno.readTextFileSync(path).match(pattern)?.[1]
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** The masks and runtime settings that are set. Reports are shared, so no secret is included. */
-export function runtimeVariables(): Record<string, string> {
-  const set = Object.entries(Deno.env.toObject());
+function runtimeVariables(env: Record<string, string>): Record<string, string> {
+  const set = Object.entries(withVariables(env));
   return Object.fromEntries(
     set.filter(([name]) => RUNTIME_VARIABLE.test(name) && !SECRET.test(name)).sort(),
   );
 }
 
 /** What is known before any runtime is loaded. */
-export function hostEnvironment(): Environment {
+export function hostEnvironment(env: Record<string, string> = {}): Environment {
+  const distribution = systemValue("/etc/os-release", /^PRETTY_NAME=["']?([^"'\n]+)/m);
+  const kernel = granted({ name: "sys", kind: "osRelease" }) && `Linux ${Deno.osRelease()}`;
   return {
     host: Deno.env.get("SLURMD_NODENAME") || Deno.hostname(),
     devices: [],
-    variables: runtimeVariables(),
+    variables: runtimeVariables(env),
+    os: [distribution, kernel].filter(Boolean).join(", ") || undefined,
+    cpu: systemValue("/proc/cpuinfo", /^model name\s*: (.+)/m),
     deno: Deno.version.deno,
     startedAt: new Date().toISOString(),
   };

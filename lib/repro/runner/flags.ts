@@ -1,6 +1,6 @@
 /** Flags: how they are declared, and how what people type becomes their values. */
 
-import { parseArgs } from "node:util";
+import { isDeepStrictEqual, parseArgs } from "node:util";
 import { formatHex } from "../../gpu/format.ts";
 
 /** The command line is wrong. A script prints the message on one line, and exits with 2. */
@@ -41,6 +41,12 @@ export interface Flag {
   readonly max?: number;
   /** The words that a text may be. */
   readonly choices?: readonly string[];
+  /** A size may also be a percentage, such as `50%`, which gives `{ percent: 50 }`. */
+  readonly percent?: boolean;
+  /** It may be given several times, and gives an array. Any other flag takes one value. */
+  readonly repeatable?: boolean;
+  /** Its value may be given without its name. It names a file that no output may replace. */
+  readonly positional?: boolean;
   /** What `--help` calls its value. */
   readonly placeholder?: string;
 }
@@ -48,11 +54,17 @@ export interface Flag {
 /** Flags by name. */
 export type Flags = Readonly<Record<string, Flag>>;
 
+/** One value of a flag. */
+export type FlagValue<F extends Flag> =
+  | (F extends { choices: readonly (infer Word)[] } ? Word : FlagKinds[F["kind"]])
+  | (F extends { percent: true } ? { percent: number } : never);
+
 /** The values of some flags. */
 export type FlagValues<F extends Flags> = {
-  [Name in keyof F]:
-    | (F[Name] extends { choices: readonly (infer Word)[] } ? Word : FlagKinds[F[Name]["kind"]])
-    | (F[Name] extends { default: unknown } | { kind: "switch" } ? never : undefined);
+  [Name in keyof F]: F[Name] extends { repeatable: true } ? FlagValue<F[Name]>[]
+    :
+      | FlagValue<F[Name]>
+      | (F[Name] extends { default: unknown } | { kind: "switch" } ? never : undefined);
 };
 
 const SIZE = /^(0x[\da-f]+|\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?$/;
@@ -70,7 +82,7 @@ function readSize(text: string): number {
   return Number(digits) * 1024 ** (unit ? "kmgt".indexOf(unit) + 1 : 0);
 }
 
-function readValue(name: string, flag: Flag, typed: string): FlagKinds[keyof FlagKinds] {
+function readValue(name: string, flag: Flag, typed: string): unknown {
   const text = typed.trim().toLowerCase();
   const refuse = (allowed: string): never => {
     throw new UsageError(`${spell(name)} must be ${allowed}, not ${JSON.stringify(typed)}`);
@@ -85,6 +97,10 @@ function readValue(name: string, flag: Flag, typed: string): FlagKinds[keyof Fla
     const seconds = Number(number) * UNIT_SECONDS[unit];
     return seconds > 0 && seconds <= 2e6 ? seconds : refuse("above 0 and up to 2000000 seconds");
   }
+  if (flag.percent && text.endsWith("%")) {
+    const percent = Number(text.match(/^([\d.]+)\s*%$/)?.[1]);
+    return percent > 0 && percent <= 100 ? { percent } : refuse("above 0% and up to 100%");
+  }
   if (flag.kind === "index" && text === "all") return "all";
   const { min = flag.kind === "size" ? 1 : 0, max = flag.kind === "byte" ? 0xff : 2 ** 52 } = flag;
   const value = readSize(text);
@@ -94,12 +110,14 @@ function readValue(name: string, flag: Flag, typed: string): FlagKinds[keyof Fla
     flag.kind === "byte"
       ? `a byte, from 0 to ${formatHex(max)}`
       : flag.kind === "size"
-      ? `a whole number of bytes, ${range}, such as 10013, 0x2000 or 256M`
+      ? `a whole number of bytes, ${range}, such as 10013, 0x2000${
+        flag.percent ? ", 50%" : ""
+      } or 256M`
       : `a whole number, ${range}${flag.kind === "index" ? ", or all" : ""}`,
   );
 }
 
-/** Every value given for each flag, in order. Flags match in any letter case. */
+/** The distinct values given for each flag, in order. Flags match in any letter case. */
 export function parseFlags(flags: Flags, args: readonly string[]): Map<string, unknown[]> {
   const names = Object.keys(flags);
   const canonical = (word: string): string | undefined =>
@@ -117,8 +135,21 @@ export function parseFlags(flags: Flags, args: readonly string[]): Map<string, u
     ...name.length === 1 && { short: name },
   }]));
   const given = new Map<string, unknown[]>();
+  const add = (name: string, value: unknown): void => {
+    const values = given.get(name) ?? [];
+    if (values.some((it) => isDeepStrictEqual(it, value))) return;
+    if (values.length > 0 && !flags[name].repeatable) {
+      throw new UsageError(`${spell(name)} takes one value, and was given two`);
+    }
+    given.set(name, [...values, value]);
+  };
+  const positional = names.find((name) => flags[name].positional);
   for (const token of parseArgs({ args: respelled, options, strict: false, tokens: true }).tokens) {
     if (token.kind === "option-terminator") continue;
+    if (token.kind === "positional" && positional && !given.has(positional)) {
+      add(positional, readValue(positional, flags[positional], token.value));
+      continue;
+    }
     if (token.kind === "positional" || !Object.hasOwn(flags, token.name)) {
       const what = token.kind === "positional" ? "Unexpected argument" : "Unknown flag";
       const allowed = names.map(spell).join(" ");
@@ -132,22 +163,26 @@ export function parseFlags(flags: Flags, args: readonly string[]): Map<string, u
     if (takesValue && (value === undefined || !inlineValue && value.startsWith("--"))) {
       throw new UsageError(`${spell(name)} needs a value: ${placeholderOf(flags[name])}`);
     }
-    const values = given.get(name) ?? [];
-    given.set(name, [...values, takesValue ? readValue(name, flags[name], value!) : true]);
+    const isList = flags[name].repeatable && flags[name].kind === "index";
+    for (const typed of isList ? value!.split(",") : [value!]) {
+      add(name, takesValue ? readValue(name, flags[name], typed) : true);
+    }
   }
   return given;
 }
 
-/** The last value given for each flag, or its default. */
+/** What was given for each flag, or its default. */
 export function valuesOf<F extends Flags>(flags: F, given: Map<string, unknown[]>): FlagValues<F> {
-  const entries = Object.entries(flags).map(([name, flag]) => [
-    name,
-    given.get(name)?.at(-1) ?? flag.default ?? (flag.kind === "switch" ? false : undefined),
-  ]);
+  const entries = Object.entries(flags).map(([name, flag]) => {
+    const { default: usual = flag.kind === "switch" ? false : undefined } = flag;
+    const values = given.get(name) ?? (usual === undefined ? [] : [usual]);
+    return [name, flag.repeatable ? values : values[0]];
+  });
   return Object.fromEntries(entries);
 }
 
-function placeholderOf({ kind, choices, placeholder }: Flag): string {
+/** What `--help` calls a flag's value. */
+export function placeholderOf({ kind, choices, placeholder }: Flag): string {
   const byKind = { integer: "N", index: "N|all", switch: "" }[kind as string] ?? kind.toUpperCase();
   return placeholder ?? choices?.join("|") ?? byKind;
 }

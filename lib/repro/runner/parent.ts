@@ -1,64 +1,40 @@
 /** What the process that a user started does: it runs each runtime, and writes the reports. */
 
-import type { Run } from "./export.ts";
-import type { Gpu, OpenOptions } from "../../gpu/gpu.ts";
-import { renderHtml } from "../report/html.ts";
-import { renderJunit } from "../report/junit.ts";
+import { type FailureGroup, isMissing, type Report, wentWrong } from "../report/schema.ts";
+import { shellCommand } from "../report/shell.ts";
 import { renderComparison, useColour } from "../report/terminal.ts";
-import { isDevice, writeAtomically } from "../report/write.ts";
-import { type Launcher, requirePermissions, SEED } from "./child.ts";
-import { type Command, shellCommand } from "./command.ts";
-import { Display } from "./display.ts";
+import { checkOutputs, OutputError, writeOutputs } from "../report/write.ts";
+import { type Launcher, requirePermissions, type RunResult } from "./child.ts";
+import type { Command } from "./command.ts";
+import { Display, print, printError } from "./display.ts";
 import { UsageError } from "./flags.ts";
-import { addLibraries } from "./inventory.ts";
-import { type FailureGroup, type Report, wentWrong } from "../report/schema.ts";
+import { isPlanned, NO_MEMORY } from "./outcome.ts";
+import { interruption } from "./signals.ts";
 import { Supervisor } from "./supervisor.ts";
-import { loadRuntime, openDevice } from "./worker.ts";
 
-const SIGNALS = { SIGINT: 130, SIGTERM: 143 } as const;
-
-/** Prints the selected cases. */
-export function list(command: Command): void {
-  const { device, json } = command.options;
-  const gpu = (): Gpu =>
-    openDevice(loadRuntime(command.runtimes[0]), device === "all" ? 0 : device);
-  const cases = command.plan(gpu, SEED).map(({ scenario, name }) => ({ scenario, name }));
-  const lines = cases.map(({ scenario, name }) => `${scenario}: ${name}`);
-  console.log("%s", json ? JSON.stringify(cases) : lines.join("\n"));
-}
-
-/** Finds out now, and not after a long run, whether a report can be written. */
-function requireWritable(flag: string, path: string): void {
-  const trial = `${path}.${Deno.pid}.probe`;
-  try {
-    if (!isDevice(path)) {
-      writeAtomically(trial, "");
-      Deno.removeSync(trial);
-    }
-  } catch (error) {
-    const cause = error instanceof Deno.errors.NotCapable
-      ? "Deno needs --allow-read and --allow-write for its folder"
-      : (error as Error).message.split(" (os error")[0];
-    throw new UsageError(`--${flag} must be a file that can be written, not ${path}: ${cause}`);
-  }
-}
+/** The renderer of each output flag, which is loaded only if the flag is given. */
+const FORMATS = {
+  junit: async () => (await import("../report/junit.ts")).renderJunit,
+  html: async () => (await import("../report/html.ts")).renderHtml,
+} as const;
 
 function groupsOf(
-  command: Command,
-  { cases, environment }: Report,
+  { scenarios }: Command,
+  { report: { cases, environment }, runtime: { backend, library, faults }, launcher }: RunResult,
   invocation: readonly string[],
-  { backend, library, sim }: OpenOptions,
 ): FailureGroup[] {
-  const runtime = sim?.faults
-    ? ["--sim-fault", sim.faults]
+  const runtime = faults
+    ? ["--sim-fault", faults]
     : library
     ? ["--library", library]
     : ["--backend", String(backend)];
-  return command.scenarios.flatMap((scenario) =>
+  const env = Object.entries(launcher.env)
+    .flatMap(([name, value]) => ["--env", `${name}=${value.replaceAll(",", "\\,")}`]);
+  return scenarios.flatMap((scenario) =>
     environment.devices.flatMap(({ index: device }) => {
       const own = cases.filter((one) => one.scenario === scenario.name && one.device === device);
-      const where = [...runtime, ...device > 0 ? ["--device", String(device)] : []];
-      return (scenario.group?.(own) ?? []).map(({ title, cases, args }) => ({
+      const where = [...runtime, ...env, ...device > 0 ? ["--device", String(device)] : []];
+      return (scenario.group?.(own.filter(isPlanned)) ?? []).map(({ title, cases, args }) => ({
         scenario: scenario.name,
         title,
         count: cases.length,
@@ -70,57 +46,111 @@ function groupsOf(
   );
 }
 
-/** Runs the cases, and gives the exit code. */
+/** Writes each file that was asked for, whatever becomes of the others. Says whether all were. */
+async function writeReports({ options }: Command, reports: readonly Report[]): Promise<boolean> {
+  const renderers: Record<string, () => string> = {};
+  for (const flag of Object.keys(FORMATS) as (keyof typeof FORMATS)[]) {
+    if (!options[flag]) continue;
+    const render = await FORMATS[flag]();
+    renderers[flag] = () => render(reports);
+  }
+  const failures = writeOutputs(options, renderers);
+  for (const line of failures) printError(line);
+  return failures.length === 0;
+}
+
+function exitCode({ custom }: Command, reports: readonly Report[], misused: boolean): number {
+  const cases = reports.flatMap(({ cases }) => cases);
+  if (cases.some(wentWrong)) return 1;
+  const isTooLarge = custom && cases.length > 0 &&
+    cases.every(({ reason }) => reason?.startsWith(NO_MEMORY));
+  if (isTooLarge || misused) return 2;
+  return reports.some(({ error }) => error) || cases.some(isMissing) ? 3 : 0;
+}
+
+/** Runs the cases, and gives the exit code. `script` starts a worker; the rest is what was typed. */
 export async function supervise(
   command: Command,
   script: readonly string[],
   invocation: readonly string[],
+  args: readonly string[],
 ): Promise<number> {
   const { options } = command;
-  for (const flag of ["junit", "html", "emit-cpp"] as const) {
-    if (options[flag]) requireWritable(flag, options[flag]);
+  try {
+    checkOutputs(options, [script[0], ...command.inputs, ...options.library]);
+  } catch (error) {
+    throw error instanceof OutputError ? new UsageError(error.message) : error;
   }
   requirePermissions();
-  const interrupt = new AbortController();
-  for (const [signal, code] of Object.entries(SIGNALS)) {
-    Deno.addSignalListener(signal as Deno.Signal, () => interrupt.abort(code));
-  }
+  const signal = interruption();
   using display = new Display(command);
-  const launcher: Launcher = {
+  const shared: Omit<Launcher, "env"> = {
     script,
     timeoutSeconds: options.timeout,
-    signal: interrupt.signal,
-    ...options.trace && (options.device === "all" || options.processes > 1) &&
+    signal,
+    ...options.trace && (command.severalDevices || options.processes > 1) &&
       { label: (device, pid) => `[device ${device}, pid ${pid}] ` },
-    print: (line) => options.json ? console.error("%s", line) : display.result(line),
+    print: (line) => options.json ? printError(line) : display.result(line),
+    printError,
+  };
+  const results: RunResult[] = [];
+  let [misused, published] = [false, 0];
+  const publish = (): void => {
+    for (const { report } of results.slice(published)) {
+      if (options.json) print(JSON.stringify(report));
+    }
+    published = results.length;
   };
 
-  const runs: Run[] = [];
-  for (const runtime of command.runtimes) {
-    const supervisor = new Supervisor(command, runtime, launcher, display);
-    const report = await supervisor.run();
-    const groups = groupsOf(command, report, invocation, supervisor.runtime);
-    if (groups.length > 0) report.groups = groups;
-    if (command.inventory) addLibraries(report.environment, supervisor.runtime);
-    runs.push({ runtime: supervisor.runtime, report });
-    display.finish(report);
-    if (options.json) console.log("%s", JSON.stringify(report));
-    if (interrupt.signal.aborted) break;
+  const runs = command.runtimes.flatMap((runtime) =>
+    command.combinations.map((env) => ({ runtime, launcher: { ...shared, env } }))
+  );
+  try {
+    for (const { runtime, launcher } of runs) {
+      if (signal.aborted) break;
+      const settings = Object.entries(launcher.env).map(([name, value]) => `${name}=${value}`);
+      if (settings.length > 0) {
+        display.result(`${results.length > 0 ? "\n" : ""}${shellCommand(settings)}`);
+      }
+      const supervisor = new Supervisor(command, runtime, launcher, display);
+      const report: Report = {
+        ...await supervisor.run(),
+        command: shellCommand([...invocation, ...args]),
+        ...settings.length > 0 && { env: launcher.env },
+      };
+      const isEmpty = results.length === 0 && report.cases.length === 0;
+      if (supervisor.misused && isEmpty) throw new UsageError(report.error);
+      misused ||= supervisor.misused;
+      const result = { launcher, runtime: supervisor.runtime, report };
+      results.push(result);
+      const groups = groupsOf(command, result, invocation);
+      if (groups.length > 0) report.groups = groups;
+      if (command.inventory) {
+        (await import("./inventory.ts")).addLibraries(report.environment, result.runtime.library);
+      }
+      display.finish(report);
+      if (options["try-switches"]) {
+        report.switches = await (await import("./switches.ts")).trySwitches(
+          command,
+          result,
+          display,
+        );
+        display.idle();
+      }
+      if (!options["emit-cpp"]) publish();
+    }
+    if (results.length > 1) {
+      display.result(renderComparison(results.map(({ report }) => report), useColour()));
+    }
+    if (options["emit-cpp"] && !signal.aborted) {
+      const outcome = await (await import("./export.ts")).exportCase(options["emit-cpp"], results);
+      misused ||= outcome.error !== undefined && results.some(({ report }) => !report.error);
+    }
+  } finally {
+    publish();
+    const reports = results.map(({ report }) => report);
+    if (reports.length > 0 && !await writeReports(command, reports)) misused = true;
   }
-  const reports = runs.map(({ report }) => report);
-  if (reports.length > 1) display.result(renderComparison(reports, useColour()));
-  if (options.junit) writeAtomically(options.junit, renderJunit(reports));
-  if (options.html) writeAtomically(options.html, renderHtml(reports));
-  let exported = true;
-  if (options["emit-cpp"] && !interrupt.signal.aborted) {
-    // Its ticking would go on showing the last case as running.
-    display[Symbol.dispose]();
-    const { exportCase } = await import("./export.ts");
-    exported = await exportCase(options["emit-cpp"], runs, launcher);
-  }
-
-  if (interrupt.signal.aborted) return interrupt.signal.reason;
-  if (reports.some(({ cases }) => cases.some(wentWrong))) return 1;
-  if (reports.some(({ error }) => error)) return 3;
-  return exported ? 0 : 2;
+  if (signal.aborted) return signal.reason;
+  return exitCode(command, results.map(({ report }) => report), misused);
 }

@@ -1,15 +1,16 @@
 /** A script's entry point. The rest is loaded on demand, so that the library alone starts fast. */
 
 import { UnavailableError } from "../../../ffi/backend.ts";
-import { Command, shellCommand } from "./command.ts";
+import { shellCommand } from "../report/shell.ts";
+import { Command } from "./command.ts";
 import { UsageError } from "./flags.ts";
-import { WORKER_FLAG } from "./protocol.ts";
+import { THREAD_NAME, WORKER_FLAG } from "./protocol.ts";
 import { summarize } from "../report/schema.ts";
 import type { Scenario } from "./scenario.ts";
 
 /**
  * Runs scenarios as this process's command line says, and exits with 0 if all went well, 1 if a
- * case failed, crashed or timed out, 2 for bad usage, or 3 if nothing could run.
+ * case failed, crashed or timed out, 2 for bad usage, or 3 if not all could run.
  *
  * The cases run in child processes, each of which imports `url` again. Pass `import.meta.url`.
  * A program that has several scripts names the `subcommand` that its first argument chose.
@@ -20,19 +21,23 @@ export async function run(
   { subcommand }: { subcommand?: string } = {},
 ): Promise<never> {
   const args = Deno.args.slice(subcommand ? 1 : 0);
-  const job = args.at(-1)?.startsWith(WORKER_FLAG) && args.pop()!.slice(WORKER_FLAG.length);
+  const isWorker = args.at(-1) === WORKER_FLAG && args.pop();
   const file = url.startsWith("file:") ? decodeURIComponent(new URL(url).pathname) : url;
   const invocation = ["deno", "run", "-A", file, ...subcommand ? [subcommand] : []];
   let command: Command | undefined;
   try {
     command = new Command([scenarios].flat(), args);
-    if (job) return await (await import("./worker.ts")).work(command, JSON.parse(job));
+    if (self.name?.startsWith(THREAD_NAME)) {
+      return await (await import("./threads.ts")).serveThread(command);
+    }
+    if (isWorker) return await (await import("./worker.ts")).work(command);
     if (command.options.help) {
       console.log("%s", command.help(shellCommand(invocation)));
+    } else if (command.options.list) {
+      (await import("./list.ts")).list(command);
     } else {
-      const { list, supervise } = await import("./parent.ts");
-      if (command.options.list) list(command);
-      else Deno.exitCode = await supervise(command, [url, ...Deno.args], invocation);
+      const { supervise } = await import("./parent.ts");
+      Deno.exitCode = await supervise(command, [url, ...Deno.args], invocation, args);
     }
   } catch (error) {
     if (!(error instanceof UsageError || error instanceof UnavailableError)) throw error;
@@ -40,7 +45,8 @@ export async function run(
     Deno.exitCode = error instanceof UsageError ? 2 : 3;
     if (error instanceof UnavailableError && command?.options.json) {
       const environment = { host: "unknown", devices: [] };
-      const report = { schema: 1, environment, cases: [], summary: summarize([]) };
+      const typed = shellCommand([...invocation, ...args]);
+      const report = { schema: 1, command: typed, environment, cases: [], summary: summarize([]) };
       console.log("%s", JSON.stringify({ ...report, error: error.message }));
     }
   }

@@ -24,6 +24,28 @@ export interface CaseContext {
   note(text: string): void;
   /** Says what a long case is doing. */
   progress(text: string): void;
+  /** Present when a case runs again, with the parameters that its report then had. */
+  readonly rerun?: {
+    readonly purpose: "export" | "switches";
+    readonly parameters?: CaseParameters;
+  };
+  /**
+   * Runs the case's `thread` on this many host threads, which start together, and gives what each
+   * returned. Their checks count as the case's. `data` and the results are copied, as messages are.
+   */
+  threads(count: number, data?: unknown): Promise<unknown[]>;
+}
+
+/** What one thread of a case is given. Its `gpu` is its own, on the run's device. */
+export interface ThreadContext extends Omit<CaseContext, "threads"> {
+  /** Which thread this is, from 0. */
+  readonly index: number;
+  /** How many there are. */
+  readonly count: number;
+  /** What was passed to `threads`. */
+  readonly data: unknown;
+  /** Waits until every thread has come as far, or has ended. */
+  barrier(): void;
 }
 
 /** The body of a case. It passes if it returns, having made at least one check. */
@@ -33,6 +55,8 @@ export type CaseBody = (context: CaseContext) => unknown;
 export type Case = CaseBody | {
   /** The body. */
   readonly run: CaseBody;
+  /** The body of the threads that `run` starts. It shares no JavaScript state with `run`. */
+  readonly thread?: (context: ThreadContext) => unknown;
   /** It may damage the process, so later cases get a fresh one. */
   readonly isolated?: boolean;
   /** It may run for any time: `--timeout` counts from its last `progress`. */
@@ -77,6 +101,8 @@ export interface Scenario<F extends Flags = Flags> {
   readonly flags?: F;
   /** It runs on every device by default, and its report lists the libraries and variables. */
   readonly inventory?: boolean;
+  /** It judges the node: it runs on every device by default, and on `sim` only if told to. */
+  readonly node?: boolean;
   /** The cases by name, in order. It may throw `UsageError`, and must give the same each time. */
   cases(flags: FlagValues<F>, planning: Planning): Record<string, Case>;
   /** Sums up many cases of one device. The terminal then shows only the smallest of each group. */

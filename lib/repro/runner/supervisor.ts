@@ -1,11 +1,19 @@
 /** Running the selected cases on one runtime: on every device and in every process at once. */
 
-import type { OpenOptions } from "../../gpu/gpu.ts";
-import { type Ending, type Launcher, runWorker } from "./child.ts";
+import { type Launcher, runWorker } from "./child.ts";
 import type { Command } from "./command.ts";
 import { deviceNotice, hostEnvironment } from "./environment.ts";
-import { UsageError } from "./flags.ts";
-import type { Message } from "./protocol.ts";
+import {
+  CaseTrials,
+  cutShort,
+  deathOf,
+  MISSING,
+  type Outcome,
+  OUTSIDE_ANY_CASE,
+  shortfalls,
+  weightOf,
+} from "./outcome.ts";
+import type { Message, RuntimeChoice } from "./protocol.ts";
 import {
   type CaseReport,
   type Environment,
@@ -26,44 +34,14 @@ export interface Listener {
 
 /** The index for what happens while no case is running. */
 const OUTSIDE = -1;
-/** Its name in a report. */
-export const OUTSIDE_ANY_CASE = "(outside any case)";
 
-/** The result of the case that a worker died in. */
-export function deathOf(
-  { timedOut, cause, log }: Ending,
-  timeoutSeconds: number,
-): Pick<CaseReport, "status" | "reason" | "log"> {
-  return {
-    status: timedOut ? "timeout" : "crash",
-    reason: timedOut
-      ? `It was still running after ${timeoutSeconds} s.`
-      : `The process ended with ${cause}.`,
-    ...log && { log },
-  };
-}
+type Refusal = Extract<Message, { type: "usage" | "unavailable" }>;
 
-/** The trials of one case on one device, as one report. */
-class Entry {
-  report: CaseReport | undefined;
-  processesDone = 0;
-  #seconds = 0;
-  readonly #trials = { total: 0, failed: 0, first: 0, firstFailed: 0 };
-
-  add(trial: CaseReport, first: boolean, repeated: boolean): void {
-    const bad = wentWrong(trial);
-    if (trial.status !== "skip") {
-      this.#trials.total++;
-      this.#trials.failed += +bad;
-      this.#trials.first += +first;
-      this.#trials.firstFailed += +(first && bad);
-    }
-    const kept = this.report;
-    const replaces = !kept || kept.status === "skip" || bad && !wentWrong(kept);
-    this.report = replaces ? trial : kept;
-    this.report.seconds = this.#seconds += trial.seconds ?? 0;
-    if (repeated && this.#trials.total > 0) this.report.trials = this.#trials;
-  }
+/** One case on one device. */
+interface Entry {
+  readonly trials: CaseTrials;
+  processesDone: number;
+  heard: boolean;
 }
 
 /** One runtime's run. */
@@ -71,39 +49,53 @@ export class Supervisor {
   readonly #command: Command;
   readonly #launcher: Launcher;
   readonly #listener: Listener;
-  readonly #environment = hostEnvironment();
+  readonly #environment: Environment;
   /** By device, and then by the case's index. */
   readonly #entries: Entry[][] = [];
   readonly #lanes: Promise<void>[] = [];
   readonly #stop = new AbortController();
   readonly #opening = new Set<number>();
   /** Cases that ended while another device was still opening. */
-  #unheard: CaseReport[] | undefined = [];
-  #runtime: OpenOptions;
-  #refusal: Extract<Message, { type: "usage" | "unavailable" }> | undefined;
+  #unheard: Entry[] | undefined = [];
+  #runtime: RuntimeChoice;
+  #deviceCount: number | undefined;
+  #refusal: Refusal | undefined;
 
-  constructor(command: Command, runtime: OpenOptions, launcher: Launcher, listener: Listener) {
+  constructor(command: Command, runtime: RuntimeChoice, launcher: Launcher, listener: Listener) {
     this.#command = command;
     this.#runtime = runtime;
     this.#launcher = { ...launcher, signal: AbortSignal.any([launcher.signal, this.#stop.signal]) };
     this.#listener = listener;
+    this.#environment = hostEnvironment(launcher.env);
   }
 
   /** The runtime as the first worker found it, so that later ones load the very same. */
-  get runtime(): OpenOptions {
+  get runtime(): RuntimeChoice {
     return this.#runtime;
+  }
+
+  /** Whether the command line turned out to ask for what cannot be. */
+  get misused(): boolean {
+    return this.#refusal?.type === "usage";
   }
 
   /** Runs everything. If the launcher's signal aborts, it gives what has been gathered. */
   async run(): Promise<Report> {
-    const { device } = this.#command.options;
-    this.#addDevice(device === "all" ? 0 : device);
+    const { devices, options, scenarios } = this.#command;
+    for (const device of devices === "all" ? [0] : devices) this.#addDevice(device);
     for (const lane of this.#lanes) await lane;
-    if (this.#refusal?.type === "usage") throw new UsageError(this.#refusal.text);
 
-    const cases = this.#entries.flat().flatMap(({ report }) => report ?? []);
-    const summary = summarize(cases);
     const interrupted = this.#launcher.signal.aborted && !this.#refusal;
+    const entries = this.#entries.flat();
+    const cases = entries.map((entry) => this.#reportOf(entry));
+    for (const entry of entries) this.#announce(entry);
+    if (!interrupted && !this.misused) {
+      const environment = this.#environment;
+      const short = shortfalls(options, scenarios[0].name, this.#deviceCount, environment.devices);
+      for (const report of short) this.#listener.ended(report);
+      cases.push(...short);
+    }
+    const summary = summarize(cases);
     const nothingRan = !interrupted && summary.skip === cases.length;
     const why = cases.length > 0
       ? `Every case was skipped: ${cases[0].reason}`
@@ -137,17 +129,21 @@ export class Supervisor {
 
   /** Runs one worker, and gives the case at which the next should start. */
   async #attend(device: number, from: number): Promise<number | undefined> {
-    let current: Extract<Message, { type: "start" }> | undefined;
+    let current: { index: number; report: CaseReport } | undefined;
     let [index, first, label] = [from, true, ""];
     let closing: Message | undefined;
     const job = { runtime: this.#runtime, device, from };
     const ending = await runWorker(this.#launcher, job, (message) => {
       if (message.type === "start") {
         current = message;
-        label = `${message.case.scenario}: ${message.case.name}`;
+        label = `${message.report.scenario}: ${message.report.name}`;
         this.#listener.running(label, true);
       } else if (message.type === "progress") {
         this.#listener.running(`${label}: ${message.text}`, false);
+      } else if (message.type === "so-far") {
+        if (current && weightOf(message.report) >= weightOf(current.report)) {
+          current.report = message.report;
+        }
       } else if (message.type === "trial") {
         this.#record(message);
         [current, first] = [undefined, message.last];
@@ -158,13 +154,18 @@ export class Supervisor {
       }
     });
     if (closing) return closing.type === "spent" ? closing.from : undefined;
-    if (this.#launcher.signal.aborted) return undefined;
+    if (this.#launcher.signal.aborted) {
+      if (current && (wentWrong(current.report) || current.report.coverage)) {
+        const report = cutShort(current.report, { ...MISSING, reason: "It was interrupted." });
+        this.#record({ ...current, report, first, last: true });
+      }
+      return undefined;
+    }
 
     // Between cases a death belongs to none of them. It is reported, and the rest still run.
-    const outside = { scenario: this.#command.scenarios[0].name, name: OUTSIDE_ANY_CASE };
     const death = deathOf(ending, this.#launcher.timeoutSeconds);
-    const report = { ...current?.case ?? outside, device, ...death };
-    this.#record({ index: current?.index ?? OUTSIDE, report, first, last: true });
+    if (!current) this.#recordOutside(device, death);
+    else this.#record({ ...current, report: cutShort(current.report, death), first, last: true });
     return current ? current.index + 1 : index > from ? index : undefined;
   }
 
@@ -173,7 +174,8 @@ export class Supervisor {
     if (message.type === "loaded" && !this.#environment.backend) {
       const { backend, library } = Object.assign(this.#environment, message.environment);
       this.#runtime = { ...this.#runtime, backend, ...backend === "amd" && { library } };
-      if (this.#command.options.device !== "all") return;
+      this.#deviceCount = message.deviceCount;
+      if (this.#command.devices !== "all") return;
       for (let other = 1; other < message.deviceCount; other++) this.#addDevice(other);
     } else if (message.type === "opened") {
       Object.assign(described, message.device);
@@ -181,8 +183,11 @@ export class Supervisor {
       this.#deviceOpened(device);
     } else if (message.type === "done") {
       described.xcdCount ??= message.xcdCount;
+    } else if (message.type === "unavailable" && this.#environment.backend) {
+      this.#recordOutside(device, { ...MISSING, reason: message.text });
     } else if (message.type === "usage" || message.type === "unavailable") {
       this.#refusal ??= message;
+      if (message.type === "unavailable" && message.reason === "no-device") this.#deviceCount = 0;
       if (!this.#environment.backend) this.#environment.devices.length = 0;
       this.#stop.abort();
     }
@@ -192,16 +197,36 @@ export class Supervisor {
     this.#opening.delete(device);
     if (this.#opening.size > 0 || !this.#unheard || this.#refusal) return;
     this.#listener.opened(this.#environment);
-    for (const report of this.#unheard) this.#listener.ended(report);
+    for (const entry of this.#unheard) this.#announce(entry);
     this.#unheard = undefined;
   }
 
+  #recordOutside(device: number, outcome: Outcome): void {
+    const { name: scenario } = this.#command.scenarios[0];
+    const report = { scenario, name: OUTSIDE_ANY_CASE, device, ...outcome };
+    this.#record({ index: OUTSIDE, report, first: true, last: true });
+  }
+
   #record({ index, report, first, last }: Omit<Extract<Message, { type: "trial" }>, "type">): void {
+    const entry = this.#entries[report.device][index + 1] ??= {
+      trials: new CaseTrials(),
+      processesDone: 0,
+      heard: false,
+    };
+    entry.trials.add(report, first);
+    const processes = index === OUTSIDE ? 1 : this.#command.options.processes;
+    if (!last || ++entry.processesDone !== processes) return;
+    if (this.#unheard) this.#unheard.push(entry);
+    else this.#announce(entry);
+  }
+
+  #announce(entry: Entry): void {
+    if (!entry.heard) this.#listener.ended(this.#reportOf(entry));
+    entry.heard = true;
+  }
+
+  #reportOf({ trials }: Entry): CaseReport {
     const { repeat, processes } = this.#command.options;
-    const entry = this.#entries[report.device][index + 1] ??= new Entry();
-    entry.add(report, first, repeat * processes > 1);
-    if (!last || ++entry.processesDone !== (index === OUTSIDE ? 1 : processes)) return;
-    if (this.#unheard) this.#unheard.push(entry.report!);
-    else this.#listener.ended(entry.report!);
+    return trials.report(repeat * processes > 1);
   }
 }

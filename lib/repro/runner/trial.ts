@@ -1,132 +1,148 @@
-/** Running one case once, and turning whatever happens into its report. */
+/** Running the body of a case, or of one of its threads, once. */
 
-import { UnavailableError } from "../../../ffi/backend.ts";
+import type { Backend } from "../../../ffi/backend.ts";
 import { CheckError, type Expected } from "../../check/check.ts";
-import type { Findings } from "../../check/findings.ts";
 import { poison, PoisonClashError } from "../../check/poison.ts";
-import { type CheckObserver, progress } from "../../check/steps.ts";
-import { HipError } from "../../gpu/errors.ts";
-import { plural } from "../../gpu/format.ts";
+import { progress } from "../../check/steps.ts";
 import { open, type OpenOptions } from "../../gpu/gpu.ts";
 import { observe } from "../../gpu/observer.ts";
+import type { Recording } from "../cpp/recorder.ts";
+import { type CaseReport, wentWrong } from "../report/schema.ts";
 import type { Planned } from "./command.ts";
-import type { CaseReport } from "../report/schema.ts";
-import type { CaseContext, CaseDetails } from "./scenario.ts";
+import { type Job, send } from "./protocol.ts";
+import type { CaseContext } from "./scenario.ts";
+import { CaseEnded, Tally, textOf } from "./tally.ts";
 
-class Skipped extends Error {
-  constructor(reason: string, readonly why: CaseReport["skipped"]) {
-    super(reason);
-  }
+/** Where a body runs. */
+export interface Setting extends OpenOptions {
+  /** The worker's job. Without one, no parent is told anything. */
+  readonly job?: Job;
+  /** Which of a case's threads it is on, if on one. */
+  readonly thread?: number;
+  /** Present if it is being recorded for export. */
+  readonly recording?: Recording;
 }
 
-type Outcome = Pick<CaseReport, "status" | "reason" | "log" | "skipped">;
+/** How a body ended. */
+export interface Attempt {
+  readonly tally: Tally;
+  readonly value?: unknown;
+  readonly thrown?: { error: unknown };
+  /** It left work running, which could harm another case. */
+  readonly abandoned: boolean;
+}
 
 /** How a trial ended. */
-export interface Trial {
+export interface Trial extends Pick<Attempt, "abandoned"> {
   readonly report: CaseReport;
   /** What the case threw that was neither a failed check nor a skip. */
   readonly unexpected?: unknown;
 }
 
-function failed({ diagnosis, mismatches }: Findings): boolean {
-  return diagnosis !== undefined || mismatches.total > 0;
-}
+type Body = (context: Omit<CaseContext, "threads">, tally: Tally) => unknown;
 
-/** The failing or tracked check if there is one, or else the sum of them all. */
-function combine(sum: Findings | undefined, next: Findings): Findings {
-  if (!sum || !failed(sum) && (failed(next) || next.xcds)) return next;
-  if (failed(sum) || sum.xcds) return sum;
-  const bytesChecked = sum.bytesChecked + next.bytesChecked;
-  return {
-    ...sum,
-    bytesChecked,
-    guardBytesChecked: sum.guardBytesChecked + next.guardBytesChecked,
+function skipping(skipped: CaseReport["skipped"]): (reason: string) => never {
+  return (reason) => {
+    throw new CaseEnded({ status: "skip", skipped, reason: textOf(reason) });
   };
 }
 
-function explain(error: unknown): Outcome {
-  const reason = error instanceof Error ? error.message : String(error);
-  if (error instanceof Skipped) return { status: "skip", skipped: error.why, reason };
-  if (error instanceof UnavailableError) return { status: "skip", skipped: "missing", reason };
-  const explained = error instanceof CheckError || error instanceof HipError;
-  return {
-    status: "fail",
-    reason,
-    ...!explained && error instanceof Error && { log: error.stack },
-  };
+/** Has the recorder for export hear a backend. */
+export async function recorded(
+  job: Job,
+  backend: Backend,
+  thread?: { index: number; forked: unknown },
+): Promise<Setting> {
+  const setting = { job, backend, device: job.device, thread: thread?.index };
+  if (job.only?.purpose !== "export") return setting;
+  const recording = (await import("../cpp/recorder.ts")).record(backend, {
+    send: (data) => send({ type: "recorded", data, thread: thread?.index }),
+    // An exception would pass through the case, which could catch it.
+    refuse: (text) => (send({ type: "usage", text }), Deno.kill(Deno.pid, "SIGKILL") as never),
+    thread,
+  });
+  return { ...setting, backend: recording.backend, recording };
 }
 
-/** Runs a case on a `Gpu` of its own. */
-export async function runTrial(
+/** Runs a body on a `Gpu` of its own, and again with another poison if the first clashes. */
+export async function attempt(
   planned: Planned,
-  where: OpenOptions,
+  setting: Setting,
+  body: Body,
   avoid?: Expected,
-): Promise<Trial> {
-  const started = performance.now();
-  const notes = [...planned.notes ?? []];
-  const details: CaseDetails = { parameters: planned.parameters, knownBug: planned.knownBug };
-  let findings: Findings | undefined;
-  let checks = 0;
-  let thrown: { error: unknown } | undefined;
-  try {
-    using gpu = open({ ...where, allowKnownBugs: true });
-    observe<CheckObserver>(gpu, {
-      end: ({ kind }) => void (checks += kind === "poison" || kind === "aside" ? 0 : 1),
-      found: (next) => findings = combine(findings, next),
-    });
-    const context: CaseContext = {
-      gpu,
-      poison: (buffer, options) => poison(buffer, { avoid, ...options }),
-      skip(reason) {
-        throw new Skipped(reason, "not-applicable");
-      },
-      missing(reason) {
-        throw new Skipped(reason, "missing");
-      },
-      record: (more) => void Object.assign(details, more),
-      note: (text) => void notes.push(text),
-      progress,
-    };
-    await planned.run(context);
-  } catch (caught) {
+): Promise<Attempt> {
+  const { job, thread, recording, ...where } = setting;
+  const only = job?.only;
+  const tally = new Tally(planned, where.device ?? 0, (report) => {
+    if (job && (thread === undefined || wentWrong(report))) send({ type: "so-far", report });
+  });
+  let value: unknown;
+  let thrown: Attempt["thrown"];
+  let abandoned = false;
+  const caught = (error: unknown): void => {
     // When a disposal fails after an error, the first error is the cause.
-    let error = caught;
     while (error instanceof SuppressedError) error = error.suppressed;
-    if (error instanceof CheckError) findings = error.findings ?? findings;
-    thrown = { error };
-  }
-  if (thrown?.error instanceof PoisonClashError && !avoid && !(findings && failed(findings))) {
-    return await runTrial(planned, where, thrown.error.expected);
-  }
-
-  let outcome: Outcome = { status: "pass" };
-  if (findings && failed(findings)) {
-    const counted = `A kernel counted ${plural(findings.mismatches.total, "wrong byte")}.`;
-    outcome = { status: "fail", reason: findings.diagnosis?.summary ?? counted };
-  } else if (thrown) {
-    outcome = explain(thrown.error);
-  } else if (checks === 0) {
-    const reason = "The case checked nothing. Use expect(), expectStatus() or expectEqual().";
-    outcome = { status: "fail", reason };
-  }
-  if (findings?.trackedPerWorkgroup) {
-    notes.push(
-      "Writers are tracked per workgroup: two words per byte do not fit in device memory.",
-    );
-  }
-  const { scenario, name, pair } = planned;
-  const report: CaseReport = {
-    scenario,
-    name,
-    device: where.device ?? 0,
-    ...outcome,
-    ...details,
-    checks,
-    seconds: Math.round(1000 * (performance.now() - started)) / 1e6,
-    ...findings,
-    ...notes.length > 0 && { notes },
-    ...pair && { pair },
+    thrown ??= { error };
   };
-  const foreseen = outcome.status === "skip" || thrown?.error instanceof CheckError;
-  return { report, unexpected: foreseen ? undefined : thrown?.error };
+  try {
+    const gpu = open({ ...where, allowKnownBugs: true });
+    observe(gpu, tally);
+    recording?.begin(gpu);
+    try {
+      value = await body({
+        gpu,
+        poison: (buffer, options) => poison(buffer, { avoid, ...options }),
+        skip: skipping("not-applicable"),
+        missing: skipping("missing"),
+        note: (text) => tally.note(text),
+        record: (details) => tally.record(details),
+        progress: (text) => progress(textOf(text)),
+        rerun: only && { purpose: only.purpose, parameters: only.parameters },
+      }, tally);
+    } catch (error) {
+      caught(error);
+    }
+    abandoned = tally.awaited > 0;
+    if (!abandoned) gpu[Symbol.dispose]();
+    else if (!thrown) tally.failed("The case returned with work pending. Await every promise.");
+  } catch (error) {
+    caught(error);
+  }
+  if (thrown?.error instanceof PoisonClashError && !avoid && !tally.hasFailed && !abandoned) {
+    return await attempt(planned, setting, body, thrown.error.expected);
+  }
+  recording?.finish(unexpectedOf(thrown));
+  return { tally, value, thrown, abandoned };
+}
+
+function unexpectedOf(thrown: Attempt["thrown"]): unknown {
+  const error = thrown?.error;
+  return error instanceof CaseEnded || error instanceof CheckError ? undefined : error;
+}
+
+/** Runs a case once. */
+export async function runTrial(planned: Planned, setting: Setting): Promise<Trial> {
+  const { tally, thrown, abandoned } = await attempt(
+    planned,
+    setting,
+    (context, tally) =>
+      planned.run({
+        ...context,
+        async threads(count, data) {
+          tally.awaited++;
+          try {
+            const { runThreads } = await import("./threads.ts");
+            return await runThreads(planned, setting, tally, count, data);
+          } finally {
+            tally.awaited--;
+          }
+        },
+      }),
+  );
+  const report = tally.report(thrown);
+  if (report.status === "pass" && report.checks === 0) {
+    report.status = "fail";
+    report.reason = "The case checked nothing. Use expect(), expectStatus() or expectEqual().";
+  }
+  return { report, unexpected: unexpectedOf(thrown), abandoned };
 }

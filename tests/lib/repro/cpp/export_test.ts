@@ -5,6 +5,7 @@ import type { Piece } from "../../../../lib/repro/cpp/draft.ts";
 import { renderProgram } from "../../../../lib/repro/cpp/program.ts";
 import { record } from "../../../../lib/repro/cpp/recorder.ts";
 import { commentLine, fold, quote, quoteLines } from "../../../../lib/repro/cpp/text.ts";
+import { runTrial } from "../../../../lib/repro/runner/trial.ts";
 import { type Backend, type CaseBody, expect, selectBackend } from "../../../../mod.ts";
 import { CAN_PLANT, ROOT, script, temporaryFolder } from "../../../support.ts";
 import { CASES } from "./cases.ts";
@@ -16,11 +17,12 @@ async function exported(
   backend: Backend = selectBackend(),
 ): Promise<{ text: string; main: string; notes: string }> {
   let pieces: Piece[] = [];
-  const report = await record({ scenario: "s", name: "n", run }, { backend, device: 0 }, {
-    restart: () => pieces = [],
-    send: (piece) => pieces[piece.at] = structuredClone(piece),
+  const heard = record(backend, {
+    send: (piece) => piece ? pieces[piece.at] = structuredClone(piece) : pieces = [],
     refuse: (reason) => assert.fail(reason),
   });
+  const setting = { backend: heard.backend, recording: heard };
+  const { report } = await runTrial({ scenario: "s", name: "n", run }, setting);
   const environment = { host: "node17", devices: [] };
   const recording = { path: "a.cpp", environment, original: report, recorded: report, pieces };
   const { text, notes } = renderProgram(recording);

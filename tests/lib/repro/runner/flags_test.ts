@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { shellCommand } from "../../../../lib/repro/runner/command.ts";
+import { shellCommand } from "../../../../lib/repro/report/shell.ts";
 import { parseFlags, valuesOf } from "../../../../lib/repro/runner/flags.ts";
 
 const FLAGS = {
@@ -26,7 +26,7 @@ Deno.test("sizes are read as people type them", () => {
 });
 
 Deno.test("flags match in any case and any of the usual forms", () => {
-  for (const args of [["-n", "5"], ["-N5"], ["--N=5"], ["-N=5"], ["-N", "1", "-N", "5"]]) {
+  for (const args of [["-n", "5"], ["-N5"], ["--N=5"], ["-N=5"], ["-N", "0x5", "-N", "5"]]) {
     assert.equal(parse(...args).N, 5, `${args}`);
   }
   const values = parse(
