@@ -5,7 +5,8 @@ import { open } from "../mod.ts";
 
 export const ROOT = decodeURIComponent(new URL("..", import.meta.url).pathname);
 
-export const BACKEND = (() => {
+/** Known without loading HIP where that can be, since CI repeats only the files that load it. */
+export const BACKEND = Deno.env.get("DENO_HIP_BACKEND") || (() => {
   using gpu = open();
   return gpu.backend.name;
 })();

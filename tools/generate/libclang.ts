@@ -151,7 +151,9 @@ export class Cursor {
     return leadingInt(this.bytes);
   }
   get name(): string {
-    return text(this.clang, this.clang.clang_getCursorSpelling(this.bytes));
+    const name = text(this.clang, this.clang.clang_getCursorSpelling(this.bytes));
+    // Newer versions of libclang describe what has no name.
+    return /\((anonymous|unnamed) /.test(name) ? "" : name;
   }
   /** The name that the linker sees. */
   get symbol(): string {
@@ -200,7 +202,7 @@ export type Parser = (source: string) => { declarations: Cursor[]; errors: strin
 export function findLibclang(include: string): string | undefined {
   const distribution = [...Deno.readDirSync("/usr/lib")]
     .filter(({ name }) => name.startsWith("llvm-"))
-    .map(({ name }) => `/usr/lib/${name}/lib/libclang.so.1`)
+    .map(({ name }) => `/usr/lib/${name}/lib/libclang-${name.slice("llvm-".length)}.so.1`)
     .sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
   return [`${include}/../llvm/lib/libclang.so`, ...distribution].find(existsSync);
 }

@@ -26,13 +26,12 @@ export function readModel(parse: Parser, source: string): Model {
   const macros = ofKind(CursorKind.Macro)
     .filter((macro) => HIP_NAME.test(macro.name) && !macro.isFunctionLikeMacro)
     .map((macro) => macro.name);
-  const version = evaluate(parse, source, ["HIP_VERSION_MAJOR", "HIP_VERSION_MINOR"]);
+  const version = evaluate(parse, source, ["HIP_VERSION_MAJOR", "HIP_VERSION_MINOR"]).constants;
   const model: Model = {
     version: [...version.values()].join("."),
     functions: new Map(),
     structs: new Map(),
-    enums: new Map(),
-    constants: evaluate(parse, source, [...new Set(macros)]),
+    ...evaluate(parse, source, [...new Set(macros)]),
   };
 
   for (const declaration of ofKind(CursorKind.Function)) {
@@ -68,24 +67,40 @@ export function readModel(parse: Parser, source: string): Model {
   return model;
 }
 
-/** Has clang work out each macro, and keeps those that turn out to be integers or pointers. */
-function evaluate(parse: Parser, source: string, macros: string[]): Map<string, number | bigint> {
+/**
+ * Has clang work out each macro, and keeps those that turn out to be integers or pointers. The only
+ * macro to name an enum is an enum too, of the macros of that type, as hiprtc.h has them.
+ */
+function evaluate(
+  parse: Parser,
+  source: string,
+  macros: string[],
+): Pick<Model, "constants" | "enums"> {
   const probes = macros.map((name) =>
-    `auto type_${name} = (${name});\nconst long long value_${name} = (long long)(${name});`
+    `auto type_${name} = (${name});\nconst long long value_${name} = (long long)(${name});\n` +
+    `extern ${name} instance_${name};`
   );
   const variables = new Map(
     parse([source, ...probes].join("\n")).declarations
       .filter(({ kind }) => kind === CursorKind.Variable)
       .map((variable) => [variable.name, variable]),
   );
-  const values = new Map<string, number | bigint>();
+  const typeOf = (variable: string) => variables.get(variable)?.type.canonical;
+  const enumNames = Map.groupBy(
+    macros.filter((name) => typeOf(`instance_${name}`)?.kind === TypeKind.Enum),
+    (name) => typeOf(`instance_${name}`)?.spelling,
+  );
+  const constants: Model["constants"] = new Map();
+  const enums: Model["enums"] = new Map();
   for (const name of macros) {
     const value = variables.get(`value_${name}`)?.integerValue;
-    const kind = variables.get(`type_${name}`)?.type.canonical.kind;
+    const { kind, spelling } = typeOf(`type_${name}`) ?? {};
     if (value === undefined || kind === TypeKind.Float || kind === TypeKind.Double) continue;
-    values.set(name, kind === TypeKind.Pointer ? value : Number(value));
+    const [owner, rival] = enumNames.get(spelling) ?? [];
+    if (owner && !rival) enums.set(owner, { ...enums.get(owner), [name]: Number(value) });
+    else constants.set(name, kind === TypeKind.Pointer ? value : Number(value));
   }
-  return values;
+  return { constants, enums };
 }
 
 function signature(declaration: Cursor): HipSymbol {

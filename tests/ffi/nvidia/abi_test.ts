@@ -7,47 +7,22 @@ import {
   DRIVER_STRUCTS,
 } from "../../../ffi/nvidia/abi.ts";
 import { NVRTC_FUNCTIONS } from "../../../ffi/nvidia/nvrtc.ts";
+import { HAS_CXX, refute } from "../claims.ts";
 
 const INCLUDE = `${Deno.env.get("CUDA_HOME") ?? "/usr/local/cuda"}/include`;
-const hasCompiler = Deno.env.get("PATH")?.split(":").some((folder) => existsSync(`${folder}/c++`));
-
-const PREAMBLE = `
-#include <cstddef>
-#include <type_traits>
-template <class T, int Size> constexpr bool whole = sizeof(T) == Size && !std::is_floating_point_v<T>;
-struct u8 { template <class T> static constexpr bool fits = whole<T, 1>; };
-struct u16 { template <class T> static constexpr bool fits = whole<T, 2>; };
-struct u32 { template <class T> static constexpr bool fits = std::is_same_v<T, unsigned>; };
-struct i32 { template <class T> static constexpr bool fits = whole<T, 4> && !u32::fits<T>; };
-struct u64 { template <class T> static constexpr bool fits = whole<T, 8>; };
-struct buffer { template <class T> static constexpr bool fits = std::is_pointer_v<T>; };
-template <class... Ffi, class R, class... C> constexpr bool takes(R (*)(C...)) {
-  return i32::fits<R> && (Ffi::template fits<C> && ...);
-}`;
 
 function signatures(table: Record<string, readonly string[]>): string[] {
-  return Object.entries(table).map(([name, types]) => `takes<${types}>(${name})`);
-}
-
-/** The compiler's complaints about claims made of a header. */
-async function refute(header: string, claims: string[]): Promise<string> {
-  const child = new Deno.Command("c++", {
-    args: ["-std=c++17", "-fsyntax-only", "-w", `-I${INCLUDE}`, "-include", header, "-xc++", "-"],
-    stdin: "piped",
-    stderr: "piped",
-  }).spawn();
-  const asserts = claims.map((claim) => `static_assert(${claim}, "${claim}");`);
-  await new Blob([[PREAMBLE, ...asserts].join("\n")]).stream().pipeTo(child.stdin);
-  const [complaints] = await Promise.all([new Response(child.stderr).text(), child.status]);
-  return complaints;
+  return Object.entries(table).map(([name, types]) =>
+    `takes<i32, ${types}>(${name})`.replace(", >", ">")
+  );
 }
 
 function headerTest(header: string, claims: string[], wrong: string): void {
   Deno.test(`nvidia: the tables agree with ${header}`, {
-    ignore: !hasCompiler || !existsSync(`${INCLUDE}/${header}`),
+    ignore: !HAS_CXX || !existsSync(`${INCLUDE}/${header}`),
   }, async () => {
-    assert.equal(await refute(header, claims), "");
-    assert.match(await refute(header, [wrong]), /static.assert/);
+    const found = await refute(INCLUDE, `#include <${header}>`, [...claims, wrong]);
+    assert.deepEqual(found, { wrong: [wrong], unknown: [] });
   });
 }
 
@@ -76,6 +51,6 @@ headerTest("cuda.h", [
   ]),
   ...Object.entries(DRIVER_CONSTANTS).map(([name, value]) => `${name} == ${value}`),
   ...Object.entries(DRIVER_ATTRIBUTES).map(([name, value]) => `${attributeName(name)} == ${value}`),
-], "takes<u64, u8, u32>(cuMemsetD8_v2)");
+], "takes<i32, u64, u8, u32>(cuMemsetD8_v2)");
 
-headerTest("nvrtc.h", signatures(NVRTC_FUNCTIONS), "takes<u64, i32>(nvrtcGetCUBIN)");
+headerTest("nvrtc.h", signatures(NVRTC_FUNCTIONS), "takes<i32, u64, i32>(nvrtcGetCUBIN)");

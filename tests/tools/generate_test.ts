@@ -1,10 +1,14 @@
 import assert from "node:assert/strict";
+import { HEADER_VERSION } from "../../ffi/hip/mod.ts";
 import { findLibclang, loadParser } from "../../tools/generate/libclang.ts";
 import { emit } from "../../tools/generate/emit.ts";
 import { readModel } from "../../tools/generate/model.ts";
+import { HIP_HEADERS } from "../ffi/claims.ts";
+import { ROOT, script, temporaryFolder } from "../support.ts";
 
 const libclang = findLibclang("/opt/rocm/include");
-const ignore = libclang === undefined;
+// soft-gpu's hipcc comes with libclang, so there these tests cannot go missing unnoticed.
+const ignore = libclang === undefined && Deno.env.get("SOFT_GPU_HIPCC") !== "1";
 
 const HEADER = `
   #define HIP_VERSION_MAJOR 9
@@ -14,6 +18,8 @@ const HEADER = `
   #define hipText "not a number"
   typedef struct Thing* hipThing_t;
   typedef enum { hipFirst = 3, hipSecond } hipKind;
+  #define hipOldKind hipKind
+  #define HIP_OLD_SECOND hipSecond
   typedef struct hipPair_st { char a; unsigned long b; } hipPair;
   struct hipOuter { int low : 3, high : 2; union { hipPair pair; short list[3]; }; };
   /** A comment of the header's. */
@@ -25,7 +31,10 @@ Deno.test("the generator describes a header as the compiler sees it", { ignore }
   const model = readModel(loadParser(libclang!, []), HEADER);
   assert.equal(model.version, "9.2");
   assert.deepEqual([...model.constants], [["hipFlag", 2 ** 31], ["hipSpecial", 2n]]);
-  assert.deepEqual([...model.enums], [["hipKind", { hipFirst: 3, hipSecond: 4 }]]);
+  assert.deepEqual([...model.enums], [["hipOldKind", { HIP_OLD_SECOND: 4 }], ["hipKind", {
+    hipFirst: 3,
+    hipSecond: 4,
+  }]]);
   assert.deepEqual([...model.functions.keys()], ["hipCall"]);
   assert.deepEqual(
     model.functions.get("hipCall")!.parameters,
@@ -51,4 +60,28 @@ Deno.test("the generator describes a header as the compiler sees it", { ignore }
 
 Deno.test("the generator stops at a header that does not compile", { ignore }, () => {
   assert.throws(() => readModel(loadParser(libclang!, []), "hipUnknown x;"), /hipUnknown/);
+});
+
+Deno.test("ffi/hip is what the generator makes of its version's headers", {
+  ignore: ignore || HIP_HEADERS?.version !== HEADER_VERSION,
+}, async () => {
+  using folder = temporaryFolder();
+  const { code, stderr } = await script("tools/generate.ts", [
+    HIP_HEADERS.include,
+    "--out",
+    folder.path,
+  ]);
+  assert.equal(code, 0, stderr);
+  const filesIn = (path) =>
+    new Map(
+      Array.from(
+        Deno.readDirSync(path),
+        ({ name }) => [name, Deno.readTextFileSync(`${path}/${name}`)],
+      ),
+    );
+  const [made, kept] = [filesIn(folder.path), filesIn(`${ROOT}ffi/hip`)];
+  const differing = [...new Set([...made.keys(), ...kept.keys()])].filter((name) =>
+    made.get(name) !== kept.get(name)
+  );
+  assert.deepEqual(differing, [], `Run \`deno task generate\`, and commit ${differing.join(", ")}`);
 });
