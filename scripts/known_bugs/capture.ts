@@ -1,16 +1,8 @@
-/** Bugs in stream capture. */
+/** Cases of the listed bugs in stream capture. */
 
-import {
-  expectEqual,
-  expectStatus,
-  type Gpu,
-  hipStreamCaptureMode,
-  type Stream,
-} from "../../mod.ts";
-import { type Bugs, runtimeSource } from "./bug.ts";
+import { expectEqual, type Gpu, HipError, type Stream } from "../../mod.ts";
+import type { BugCases } from "./case.ts";
 import { guarded, launch, VALUE } from "./tools.ts";
-
-const CALLS = "hipamd/src/hip_graph.cpp";
 
 function follow(gpu: Gpu, waiter: Stream, leader: Stream): void {
   const event = gpu.event();
@@ -18,23 +10,22 @@ function follow(gpu: Gpu, waiter: Stream, leader: Stream): void {
   waiter.wait(event);
 }
 
-export const CAPTURE_BUGS: Bugs = {
-  "stream after a failed capture": {
-    symptom: "It refuses all work.",
-    source: runtimeSource(CALLS, "hipStreamEndCapture_common"),
-    seen: ["6.3.3"],
+export const CAPTURE_CASES = {
+  "failed-capture-breaks-stream": {
+    name: "stream after a failed capture",
     isolated: true,
     run(context) {
       const { view, poisoned } = guarded(context, 16);
-      const stream = context.gpu.stream();
-      const [{ raw }, out] = [context.gpu, new BigUint64Array(1)];
-      const mode = hipStreamCaptureMode.hipStreamCaptureModeGlobal;
-      expectStatus(raw.hipStreamBeginCapture(stream.handle, mode), "hipSuccess");
-      // A capture forbids both calls, and releases differ in which of them invalidates it.
-      raw.hipMalloc(out, 16n);
-      raw.hipStreamSynchronize(stream.handle);
-      if (raw.hipStreamEndCapture(stream.handle, out) === 0) {
+      const [stream, { raw }] = [context.gpu.stream(), context.gpu];
+      try {
+        stream.capture(() => {
+          // A capture forbids both calls, and releases differ in which of them invalidates it.
+          raw.hipMalloc(new BigUint64Array(1), 16n);
+          raw.hipStreamSynchronize(stream.handle);
+        }, { mode: "global" });
         context.skip("The capture survived calls that it forbids, so there is no failed one.");
+      } catch (error) {
+        if (!(error instanceof HipError)) throw error;
       }
       view.memset(VALUE, { stream });
       stream.synchronize();
@@ -42,11 +33,8 @@ export const CAPTURE_BUGS: Bugs = {
     },
   },
 
-  "captured streams that wait for each other": {
-    symptom: "The end of the capture crashes.",
-    source: runtimeSource("hipamd/src/hip_stream.cpp", "Stream::EndCapture"),
-    seen: ["6.0.2", "6.1.0", "6.3.3"],
-    isolated: true,
+  "capture-wait-cycle-crashes": {
+    name: "captured streams that wait for each other",
     run(context) {
       const { gpu } = context;
       const { view, poisoned } = guarded(context, 16);
@@ -54,7 +42,7 @@ export const CAPTURE_BUGS: Bugs = {
       const graph = origin.capture(() => {
         let previous = origin;
         view.memset(1, { stream: origin });
-        for (const stream of [one, other, one, origin]) {
+        for (const stream of [one, other, one, one, origin]) {
           follow(gpu, stream, previous);
           view.memset(stream === origin ? VALUE : 2, { stream });
           previous = stream;
@@ -65,10 +53,8 @@ export const CAPTURE_BUGS: Bugs = {
     },
   },
 
-  "captured wait that is repeated": {
-    symptom: "The capture fails.",
-    source: runtimeSource("hipamd/src/hip_internal.hpp", "Stream::AddCrossCapturedNode"),
-    seen: ["6.0.2"],
+  "repeated-capture-wait-fails": {
+    name: "captured wait that is repeated",
     isolated: true,
     run(context) {
       const { gpu } = context;
@@ -86,10 +72,8 @@ export const CAPTURE_BUGS: Bugs = {
     },
   },
 
-  "event used again at the start of a capture": {
-    symptom: "It still points at the nodes of the earlier capture.",
-    source: runtimeSource("hipamd/src/hip_event.cpp", "hipEventRecord_common"),
-    seen: ["6.0.2", "6.1.0", "6.3.3"],
+  "captured-event-keeps-old-nodes": {
+    name: "event used again at the start of a capture",
     isolated: true,
     run(context) {
       const { gpu } = context;
@@ -110,4 +94,28 @@ export const CAPTURE_BUGS: Bugs = {
       poisoned.expect(view, VALUE);
     },
   },
-};
+
+  "captured-fork-leaves-stale-bytes": {
+    name: "memsets captured on eight streams",
+    run(context) {
+      const { gpu, poison } = context;
+      const size = 2 ** 16;
+      const { whole, view } = guarded(context, 8 * size);
+      const origin = gpu.stream({ nonBlocking: true });
+      const sides = Array.from({ length: 8 }, () => gpu.stream({ nonBlocking: true }));
+      const exec = origin.capture(() => {
+        for (const stream of sides) follow(gpu, stream, origin);
+        for (const [i, stream] of sides.entries()) {
+          view.subarray(i * size, (i + 1) * size).memset(VALUE, { stream });
+          follow(gpu, origin, stream);
+        }
+      }).instantiate();
+      for (let round = 0; round < 40; round++) {
+        const poisoned = poison(whole);
+        exec.launch(origin);
+        origin.synchronize();
+        poisoned.expect(view, VALUE);
+      }
+    },
+  },
+} satisfies BugCases;

@@ -3,9 +3,11 @@
 import {
   type BufferView,
   type CaseContext,
+  expectEqual,
   type Extent,
   type Gpu,
   type GraphExec,
+  GraphUpdateError,
   HipError,
   type Kernel,
   type LaunchShape,
@@ -17,6 +19,9 @@ export const VALUE = 0x42;
 export const MIB = 2 ** 20;
 /** A multiple of every alignment that a runtime cares about. */
 export const GUARD_BYTES = 256;
+/** Reads of memory that hold a writer back for ten milliseconds or more. */
+export const DELAY = 200_000;
+export const ONE = { grid: 1, block: 1 } as const;
 
 const SOURCE = `
 extern "C" __global__ void store(unsigned char* to, unsigned long long n, unsigned value,
@@ -29,14 +34,20 @@ extern "C" __global__ void store(unsigned char* to, unsigned long long n, unsign
 extern "C" __global__ void increment(const unsigned char* from, unsigned char* to, unsigned n) {
   unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) to[i] = from[i] + 1;
+}
+
+extern "C" __global__ void storeLast(unsigned char* to) {
+  if (blockIdx.x == gridDim.x - 1 && blockIdx.x > 1) *to = ${VALUE};
 }`;
 
-/** The cases' kernels, each with a thread for each byte. */
+/** The cases' kernels. */
 export interface Kernels {
   /** Sets `n` bytes, after reading memory `delay` times. */
   store: Kernel<["ptr", "u64", "u32", "u32"]>;
   /** Copies `n` bytes, and adds 1 to each. */
   increment: Kernel<["ptr", "ptr", "u32"]>;
+  /** Sets one byte from the last of many workgroups. */
+  storeLast: Kernel<["ptr"]>;
 }
 
 export function kernels(gpu: Gpu): Kernels {
@@ -44,6 +55,7 @@ export function kernels(gpu: Gpu): Kernels {
   return {
     store: module.kernel("store", ["ptr", "u64", "u32", "u32"]),
     increment: module.kernel("increment", ["ptr", "ptr", "u32"]),
+    storeLast: module.kernel("storeLast", ["ptr"]),
   };
 }
 
@@ -93,4 +105,16 @@ export function launch(gpu: Gpu, exec: GraphExec): void {
 /** Skips a case for which the simulator keeps to HIP 6.3, so that it is no model of a fix. */
 export function skipOnSimulator({ gpu, skip }: CaseContext): void {
   if (gpu.backend.name === "sim") skip("The simulator copies HIP 6.3's behaviour here.");
+}
+
+/** Checks that the library turns a call down by itself. */
+export function rejects(call: () => unknown): void {
+  let rejected = false;
+  try {
+    call();
+  } catch (error) {
+    rejected = [TypeError, RangeError, GraphUpdateError].some((kind) => error instanceof kind);
+    if (!rejected) throw error;
+  }
+  expectEqual(rejected, true, "Whether the library rejected the call");
 }

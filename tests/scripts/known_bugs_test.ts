@@ -1,13 +1,17 @@
 import assert from "node:assert/strict";
-import { open } from "../../mod.ts";
+import { KNOWN_BUGS, open } from "../../mod.ts";
 import { runTrial } from "../../lib/repro/runner/trial.ts";
-import { knownBugs } from "../../scripts/known_bugs.ts";
-import { caseOf, TRIED } from "../../scripts/known_bugs/bug.ts";
-import { BACKEND, report, ROOT, SOFT_GPU } from "../support.ts";
+import { caseOf } from "../../scripts/known_bugs/case.ts";
+import { allCases, BUG_CASES } from "../../scripts/known_bugs/cases.ts";
+import { BACKEND, planted, report, SOFT_GPU } from "../support.ts";
+import { PAGE, withTables } from "./known_bugs_page.ts";
 
-const BUGS = knownBugs();
+const CASES = allCases();
 const LONG = Deno.env.get("DENO_HIP_TEST_LONG") === "1";
-const LIMIT = LONG ? [] : ["--max-memory", "64M"];
+/** A small device, on which the large cases skip themselves. */
+const env = planted({ devices: SOFT_GPU ? 2 : 1, memoryMib: LONG ? 8192 : 256 });
+const onSim = (name, fn) => Deno.test({ name, ignore: BACKEND !== "sim", fn });
+const onHip = (name, fn) => Deno.test({ name, ignore: !SOFT_GPU, fn });
 
 function wentWrong(cases) {
   return cases.filter(({ status }) => status !== "pass" && status !== "skip");
@@ -19,56 +23,87 @@ async function trial(name, { sim = {}, replace = () => ({}) } = {}) {
   const { api } = gpu.backend;
   const calls = Object.entries(replace(api)).map(([call, value]) => [call, { value }]);
   const backend = { ...gpu.backend, api: Object.create(api, Object.fromEntries(calls)) };
-  const planned = { scenario: "known_bugs", name, ...caseOf(BUGS[name], Infinity) };
+  const settings = { maxBytes: Infinity, repaired: false };
+  const planned = { scenario: "known_bugs", name, ...caseOf(CASES[name], settings) };
   return (await runTrial(planned, { backend })).report;
 }
 
+onSim("known_bugs finds none on the simulator", async () => {
+  const { cases } = await report("known_bugs", [], { env });
+  assert.deepEqual(wentWrong(cases), []);
+  assert.deepEqual(cases.map(({ name }) => name), Object.keys(CASES));
+  for (const { name, reason } of cases.filter(({ status }) => status === "skip")) {
+    assert.match(
+      reason,
+      /memory|NotSupported|D2D16|RootNodes|copies HIP|gfx targets|thorough|two dev/,
+      name,
+    );
+  }
+});
+
+onHip("without its repair, a bug shows exactly where the list says", async () => {
+  const { code, cases, environment } = await report("known_bugs", [], { env });
+  const release = environment.runtimeVersion.split(".", 2).join(".");
+  assert.equal(code, 1);
+  for (const { name, knownBug, status } of wentWrong(cases)) {
+    const { versions = [], suspected = [] } = KNOWN_BUGS[knownBug] ?? {};
+    assert.ok([...versions, ...suspected].includes(release), `${name}: ${status} on ${release}`);
+  }
+  for (const [id, { name }] of Object.entries(BUG_CASES)) {
+    if (!KNOWN_BUGS[id].versions.includes(release)) continue;
+    // A race can hide from one run on a busy machine.
+    const shown = wentWrong(cases).find((one) => one.name === name) ??
+      wentWrong(
+        (await report("known_bugs", ["--filter", name, "--repeat", "30"], { env })).cases,
+      )[0];
+    assert.equal(shown?.knownBug, id, `${id} did not show on ${release}`);
+    assert.equal(shown.log?.match(/ReferenceError|TypeError/)?.[0], undefined, shown.log);
+  }
+});
+
+onHip("with its repair, no bug shows", async () => {
+  const { cases, environment } = await report("known_bugs", ["--repaired"], { env });
+  const release = environment.runtimeVersion.split(".", 2).join(".");
+  assert.deepEqual(wentWrong(cases), []);
+  for (const [id, { name }] of Object.entries(BUG_CASES)) {
+    if (!KNOWN_BUGS[id].versions.includes(release)) continue;
+    assert.equal(cases.find((one) => one.name === name).status, "pass", id);
+  }
+});
+
 Deno.test({
-  name: "known_bugs finds none on the simulator",
-  ignore: BACKEND !== "sim",
+  name: "each bug's switch cures it, on the newest release that has it",
+  ignore: !SOFT_GPU || !LONG,
   async fn() {
-    const { code, cases } = await report("known_bugs", LIMIT);
-    assert.deepEqual(wentWrong(cases), []);
-    assert.equal(code, 0);
-    assert.equal(cases.length, Object.keys(BUGS).length);
-    for (const { name, reason } of cases.filter(({ status }) => status === "skip")) {
-      assert.match(reason, /memory|NotSupported|copies HIP 6\.3|no gfx targets|--thorough/, name);
+    using gpu = open();
+    for (const [id, { versions, curedBy }] of Object.entries(KNOWN_BUGS)) {
+      if (!curedBy || !gpu.backend.runtimeVersion.startsWith(`${versions.at(-1)}.`)) continue;
+      const cured = { ...env, ...Object.fromEntries([curedBy.split("=")]) };
+      const args = ["--filter", BUG_CASES[id].name, "--repeat", "5"];
+      assert.equal((await report("known_bugs", args, { env: cured })).code, 0, id);
     }
   },
 });
 
-Deno.test({
-  name: "known_bugs finds just the bugs that it records as seen on this release",
-  ignore: !SOFT_GPU,
-  async fn() {
-    const { code, cases, environment } = await report("known_bugs", LIMIT);
-    const release = TRIED.find((it) => environment.runtimeVersion.startsWith(it.slice(0, 4)));
-    const expected = Object.keys(BUGS).filter((name) => BUGS[name].seen.includes(release));
-    const steady = (name) => !BUGS[name].intermittent;
-    const found = wentWrong(cases).map(({ name }) => name);
-    assert.deepEqual(found.filter(steady), expected.filter(steady));
-    assert.equal(code, 1);
-    // A crash is a case's result like any other, so it has the same notes.
-    assert.ok(cases.some(({ status }) => status === "crash"));
-    for (const { name, notes } of cases) assert.ok(notes.includes(`Source: ${BUGS[name].source}`));
-  },
+Deno.test("the page's tables are those of the list", () => {
+  const page = Deno.readTextFileSync(PAGE);
+  assert.ok(page === withTables(page), "Run: deno run -A tests/scripts/known_bugs_page.ts");
 });
 
-Deno.test("the cases of memsets fail when memsets lose bytes", async () => {
+onSim("the cases of memsets fail when memsets lose bytes", async () => {
   const faults = "drop:kernels=blit,width=any,every=1";
   for (
     const name of [
       "memset at an odd address",
       "3D memset of part of a volume",
-      "2D memsets on seven streams",
       "pitched memset node of bytes",
-      "captured memset node after other kernels",
+      "memset node after a copy from pinned memory",
       "hipMallocPitch of 256 x 256",
     ]
   ) assert.equal((await trial(name, { sim: { faults } })).diagnosis?.kind, "lost-write", name);
 });
 
-Deno.test("the cases of ordering fail when edges are ignored", async () => {
+onSim("the cases of ordering fail when edges are ignored", async () => {
   const replace = (api) => ({
     hipGraphAddKernelNode: (node, graph, _parents, _count, parameters) =>
       api.hipGraphAddKernelNode(node, graph, null, 0n, parameters),
@@ -87,7 +122,7 @@ Deno.test("the cases of ordering fail when edges are ignored", async () => {
   ) assert.ok((await trial(name, { replace })).mismatches?.total > 0, name);
 });
 
-Deno.test("other cases fail when their own bug is planted", async () => {
+onSim("other cases fail when their own bug is planted", async () => {
   const dropped = (call) => () => ({ [call]: () => 0 });
   const firstRowOnly = (api) => ({
     hipMemcpy2D: (to, toPitch, from, fromPitch, width, _height, kind) =>
@@ -108,25 +143,15 @@ Deno.test("other cases fail when their own bug is planted", async () => {
   ) assert.ok((await trial(name, { replace })).mismatches?.total > 0, name);
 });
 
-Deno.test("a stale download is a bad read-back, and no XCD is blamed", async () => {
+onSim("a stale download is a bad read-back, and no XCD is blamed", async () => {
   const name = "copies through new pinned buffers";
   const { status, diagnosis } = await trial(name, { sim: { faults: "stale" } });
   assert.deepEqual([status, diagnosis.kind, diagnosis.xcds], ["fail", "bad-readback", []]);
 });
 
-Deno.test("a large case is skipped before it runs out of memory", async () => {
+onSim("a large case is skipped before it runs out of memory", async () => {
   const sim = { memoryBytes: 2 ** 30 };
-  const { status, reason, checks } = await trial("launch of 2^32 threads or more", { sim });
+  const { status, reason, checks } = await trial("launch of just under 2^32 threads", { sim });
   assert.deepEqual([status, checks], ["skip", 0]);
   assert.match(reason, /of device memory; 1 GiB is free/);
-});
-
-Deno.test("the page of known bugs has every case, and says where it was seen", () => {
-  const rows = Deno.readTextFileSync(`${ROOT}docs/known-bugs.md`).split("\n")
-    .map((line) => line.split("|").slice(1, -1).map((cell) => cell.trim()));
-  for (const [name, { seen, seenOnly }] of Object.entries(BUGS)) {
-    const where = rows.find(([first]) => first === name)?.at(-1);
-    if (seenOnly) assert.match(where, /^Only /, name);
-    else assert.equal(where, seen.join(", ") || "None of them", name);
-  }
 });

@@ -1,8 +1,8 @@
-/** Bugs in copies. */
+/** Bugs in copies that others have reported. */
 
-import { type CaseBody, CheckError, expect, formatCount } from "../../mod.ts";
-import { type Bugs, report } from "./bug.ts";
-import { covering, GUARD_BYTES, guarded, kernels, MIB, VALUE } from "./tools.ts";
+import { type CaseBody, CheckError, expect, formatCount } from "../../../mod.ts";
+import { report, type ReportedCases } from "../case.ts";
+import { covering, GUARD_BYTES, guarded, kernels, MIB, VALUE } from "../tools.ts";
 
 const NEAR_4_GIB = [2 ** 32 - 4096, 2 ** 32 - 4095, 2 ** 32, 2 ** 32 + 1];
 const HOST_POISON = 0x20;
@@ -30,12 +30,10 @@ const PARTIAL_COPY = {
   needs: { deviceBytes: 2 ** 32, hostBytes: 2 ** 32 },
 };
 
-export const TRANSFER_BUGS: Bugs = {
+export const REPORTED_COPIES: ReportedCases = {
   "2D upload of a million one-byte rows": {
     symptom: "It hangs.",
     source: report("ROCm/rocm-systems", 10941),
-    seen: [],
-    isolated: true,
     run(context) {
       const { view, poisoned } = guarded(context, 3 * MIB);
       const rows = view.pitched({ pitchBytes: 3, widthBytes: 1, height: MIB });
@@ -48,7 +46,6 @@ export const TRANSFER_BUGS: Bugs = {
   "copies through new pinned buffers": {
     symptom: "About one download in 1,000 holds zeros, and a second read is right.",
     source: report("ROCm/rocm-systems", 5815),
-    seen: [],
     remark: "To match the report, run it alone with --processes 16 --repeat 100.",
     run(context) {
       const { gpu, poison } = context;
@@ -87,8 +84,7 @@ export const TRANSFER_BUGS: Bugs = {
 
   "downloads near 4 GiB into pinned memory": {
     ...PARTIAL_COPY,
-    seen: [],
     run: hugeDownload("pinned"),
   },
-  "downloads near 4 GiB into heap memory": { ...PARTIAL_COPY, seen: [], run: hugeDownload("heap") },
+  "downloads near 4 GiB into heap memory": { ...PARTIAL_COPY, run: hugeDownload("heap") },
 };
