@@ -9,6 +9,8 @@ export {
   UsageError,
 } from "./runner/flags.ts";
 export type {
+  Advice,
+  AdviceKind,
   CaseParameters,
   CaseReport,
   Coverage,

@@ -3,31 +3,37 @@
 import { plural } from "../../gpu/format.ts";
 import {
   type CaseReport,
-  type Environment,
   type FailureGroup,
   type Report,
   summarize,
-  wentWrong,
+  type SwitchSearch,
 } from "./schema.ts";
+import { ADVICE, adviceOf } from "./advice.ts";
 import { compare, runLabel } from "./comparison.ts";
 import { caseCard } from "./html_case.ts";
 import { badge, cells, facts, leftOut, page, table } from "./html_page.ts";
-import { type Content, type Markup, markup } from "./markup.ts";
+import { type Fragment, type Markup, markup } from "./markup.ts";
 import { describePair, pairMatrices, type PairMatrix } from "./matrix.ts";
 import {
   caseReason,
   caseTitle,
+  describeCures,
   describeDevice,
+  describeEnv,
+  describeExport,
   describeFault,
   describeOutcome,
+  describeRate,
   describeRuntime,
   describeSummary,
   describeTrials,
   INTERRUPTED,
+  isSimulated,
   noticeOf,
+  tellingFirst,
 } from "./phrases.ts";
-import { joined } from "./text.ts";
-import { caseVerdict, runVerdict, type Verdict } from "./verdict.ts";
+import { joined, printableLines } from "./text.ts";
+import { caseVerdict, runVerdict, SWITCH_VERDICTS, type Verdict } from "./verdict.ts";
 
 const MAX_FAILURE_CARDS = 20;
 const MAX_PASS_CARDS = 8;
@@ -40,10 +46,7 @@ export function renderHtml(reports: readonly Report[]): string {
   const verdict = (["bad", "doubt"] as const).find((worst) => verdicts.includes(worst)) ??
     verdicts[0] ?? "doubt";
   const cases = reports.flatMap(({ cases }) => cases);
-  const faults = [...new Set(cases.map(describeFault))].filter(Boolean);
-  const isSimulated = reports.some(({ environment }) => environment.backend === "sim");
-  const headline = HEADLINES[verdict] + (isSimulated ? " on the simulator" : "") +
-    (faults.length === 1 ? `: ${faults[0]}` : "");
+  const headline = HEADLINES[verdict] + describeSimulation(reports) + describeFaults(cases);
   const labels = reports.map((_, run) => reports.length > 1 ? `${runLabel(run)}: ` : "");
   const remarks = [
     markup`<p><b>${describeSummary(summarize(cases))}</b></p>`,
@@ -52,27 +55,49 @@ export function renderHtml(reports: readonly Report[]): string {
   return page(verdict, headline, remarks, [
     reports.length > 1 && comparisonSection(reports),
     reports.map((report, run) => failureSections(report, labels[run]!)),
+    reports.map((report, run) => followUpSections(report, labels[run]!)),
     reports.map((report, run) => otherSections(report, labels[run]!)),
   ]);
 }
 
-function runRemarks({ environment, interrupted, error }: Report, label: string): Content {
+function describeSimulation(reports: readonly Report[]): string {
+  const simulated = reports.map(({ environment }) => environment).find(isSimulated);
+  if (!simulated) return "";
+  return simulated.backend === "sim" ? " on the simulator" : " on a software GPU";
+}
+
+/** The fault, if there is just one. An XCD or an address means nothing without its device. */
+function describeFaults(cases: readonly CaseReport[]): string {
+  const diagnosed = cases.filter(({ diagnosis }) => diagnosis);
+  const faults = new Set(diagnosed.map((it) => `device ${it.device}, ${describeFault(it)}`));
+  return faults.size === 1 ? `: ${[...faults][0]}` : "";
+}
+
+function runRemarks(report: Report, label: string): Fragment {
+  const { environment, interrupted, error } = report;
   const caveats = [error, interrupted && INTERRUPTED, noticeOf(environment)];
+  const runtime = joined([describeRuntime(environment), describeEnv(report)], " with ");
+  const { kind, summary } = adviceOf(report);
+  const { action, verdict } = ADVICE[kind];
+  const reasons = kind === "not-tested" && caveats.some(Boolean)
+    ? ""
+    : summary.slice(action.length);
   return [
-    markup`<p class="faint">${label}${describeRuntime(environment)} on ${environment.host}</p>`,
+    markup`<p class="advice ${verdict}"><b>${label}${action}</b>${reasons}</p>`,
+    markup`<p class="faint">${label}${runtime} on ${environment.host}</p>`,
     caveats.map((text) => !!text && markup`<p class="doubt">${text}</p>`),
   ];
 }
 
-function section(title: string, items: readonly Content[]): Markup | false {
+function section(title: string, items: readonly Fragment[]): Markup | false {
   return items.some(Boolean) && markup`<h2>${title}</h2>\n${items}\n`;
 }
 
-function card(...contents: Content[]): Markup {
+function card(...contents: Fragment[]): Markup {
   return markup`<div class="card">${contents}</div>`;
 }
 
-function comparisonSection(reports: readonly Report[]): Content {
+function comparisonSection(reports: readonly Report[]): Fragment {
   const { rows, summary } = compare(reports);
   const body = rows.map(({ title, results, differs }) => [
     cells(differs ? markup`<b>≠ ${title}</b>` : title),
@@ -89,13 +114,9 @@ function cards(cases: readonly CaseReport[]): Markup[] {
   return cases.map((result) => caseCard(result, `device ${result.device}`));
 }
 
-function failureSections({ cases, groups = [] }: Report, label: string): Content {
-  const isSmallest = (result: CaseReport): boolean =>
-    groups.some(({ scenario, smallest, device }) =>
-      scenario === result.scenario && smallest === result.name && device === result.device
-    );
-  const failures = cases.filter(wentWrong);
-  const ordered = [...new Set([...failures.filter(isSmallest), ...failures])];
+function failureSections(report: Report, label: string): Fragment {
+  const { cases, groups = [] } = report;
+  const ordered = tellingFirst(report);
   const rest = ordered.slice(MAX_FAILURE_CARDS);
   return [
     section(`${label}Failure groups`, [
@@ -107,14 +128,49 @@ function failureSections({ cases, groups = [] }: Report, label: string): Content
   ];
 }
 
-function otherSections({ cases, environment }: Report, label: string): Content {
+function followUpSections({ switches = [], export: exported }: Report, label: string): Fragment {
+  return [
+    section(`${label}Runtime switches`, switches.map(switchCard)),
+    section(`${label}C++`, [
+      exported && card(
+        [describeExport(exported), ...exported.notes ?? []].map((text) => markup`<p>${text}</p>`),
+        !!exported.source && markup`<pre>${printableLines(exported.source).join("\n")}</pre>`,
+      ),
+    ]),
+  ];
+}
+
+function switchCard(search: SwitchSearch): Markup {
+  const rows = search.tried.map((it) =>
+    cells(
+      badge(SWITCH_VERDICTS[it.outcome], it.outcome),
+      markup`<code>${it.setting}</code>`,
+      describeRate(it),
+      it.effect,
+    )
+  );
+  return card(
+    markup`<h3>${caseTitle(search)} <small class="faint">device ${search.device}</small></h3>`,
+    markup`<p><b>${describeCures(search)}</b></p>`,
+    table(["", "Switch", "Trials", "Effect"], [
+      cells("", "None", describeRate(search.baseline), ""),
+      ...rows,
+    ]),
+  );
+}
+
+function otherSections(report: Report, label: string): Fragment {
+  const { cases } = report;
   const { skip = [], pass = [] } = Object.groupBy(cases, ({ status }) => status);
-  const tracked = pass.filter(({ xcds, pair }) => xcds && !pair).slice(0, MAX_PASS_CARDS);
+  const tracked = pass.filter(({ xcds, coverage, pair }) => (xcds ?? coverage) && !pair).slice(
+    0,
+    MAX_PASS_CARDS,
+  );
   const plain = pass.filter((result) => !tracked.includes(result));
   return [
     section(`${label}Skipped`, [caseTable(skip)]),
     section(`${label}Passed`, [...cards(tracked), caseTable(plain)]),
-    section(`${label}Environment`, [card(environmentFacts(environment))]),
+    section(`${label}Environment`, [card(environmentFacts(report))]),
   ];
 }
 
@@ -157,13 +213,14 @@ ${table(["Status", "Case", "Device", "Remarks"], rows)}${leftOut(cases.length - 
 }
 
 /** Where a run took place. */
-export function environmentFacts(environment: Environment): Markup | false {
-  const { host, devices, variables = {}, deno, startedAt } = environment;
+export function environmentFacts({ environment, command, env }: Report): Markup | false {
+  const { host, os, cpu, devices, variables, deno, startedAt } = environment;
   return facts([
-    ["Host", host],
+    ["Command", command && markup`<code>${command}</code>`],
+    ["Host", joined([host, os, cpu])],
     ["Runtime", describeRuntime(environment)],
     ...devices.map((device) => [`Device ${device.index}`, describeDevice(device)] as const),
-    ...Object.entries(variables).map(([name, value]) =>
+    ...Object.entries({ ...variables, ...env }).map(([name, value]) =>
       [name, markup`<code>${value || "(empty)"}</code>`] as const
     ),
     ["Deno", deno],

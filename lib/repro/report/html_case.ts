@@ -6,20 +6,21 @@ import type { CaseReport } from "./schema.ts";
 import { badge, cells, facts, table } from "./html_page.ts";
 import { type Markup, markup } from "./markup.ts";
 import {
+  caseFacts,
   caseReason,
   caseTitle,
+  describeBadRange,
   describeFault,
   describeFlippedBits,
   describeMismatches,
   describeRanges,
   describeRegularity,
-  describeTrials,
   describeWriter,
   roughSize,
   writerRows,
   WRONG_BYTE_LABELS,
 } from "./phrases.ts";
-import { joined, printableLines } from "./text.ts";
+import { capitalised, joined, printableLines } from "./text.ts";
 import { caseVerdict } from "./verdict.ts";
 
 const MAX_RANGES = 4;
@@ -30,16 +31,17 @@ const LEVELS = [0.2, 0.4, 0.6, 0.8, 1];
 
 /** A card with all that is known of a case. `place` says where it ran; `more` goes at its end. */
 export function caseCard(result: CaseReport, place: string, more?: Markup): Markup {
-  const { status, mismatches, bytesChecked, evidence, trials, notes = [], log } = result;
+  const { status, mismatches, bytesChecked, evidence, diagnosis, log } = result;
   const reason = caseReason(result);
   const details = facts([
     ["Diagnosis", describeFault(result)],
+    ...(diagnosis?.ranges ?? []).slice(0, MAX_RANGES)
+      .map((range) => ["Bad memory", describeBadRange(range)] as const),
     ["Wrong", !!mismatches?.total && describeMismatches(mismatches, bytesChecked)],
     ["Ranges", evidence && describeRanges(evidence, MAX_RANGES)],
     ["Pattern", evidence && describeRegularity(evidence)],
     ["Flipped", evidence && describeFlippedBits(evidence)],
-    ["Trials", trials && describeTrials(trials)],
-    ...notes.map((note) => ["Note", note] as const),
+    ...caseFacts(result).map(([label, text]) => [capitalised(label), text] as const),
   ]);
   const tables = [writerTable(result), !!evidence && wrongByteTable(evidence)].filter(Boolean);
   return markup`<article class="card">

@@ -1,7 +1,7 @@
 /** The frame and the style sheet of every HTML page. */
 
 import { formatCount } from "../../gpu/format.ts";
-import { type Content, Markup, markup } from "./markup.ts";
+import { type Fragment, Markup, markup } from "./markup.ts";
 import type { Verdict } from "./verdict.ts";
 
 const STYLE = new Markup(`
@@ -24,6 +24,7 @@ pre { padding: .6rem .8rem; border-radius: 6px; background: var(--page); white-s
 .good { --tone: var(--good) } .bad { --tone: var(--bad) } .doubt { --tone: var(--doubt) }
 p.good, p.bad, p.doubt, td.good, td.bad, td.doubt { color: var(--tone) }
 p { white-space: pre-line }
+p.advice { color: inherit } .advice b { color: var(--tone) }
 .faint, th, dt, figcaption, summary { color: var(--faint) }
 header, .card { display: grid; grid-template-columns: minmax(0, 1fr); gap: .75rem;
   padding: 1rem 1.25rem; margin-bottom: .75rem; border: 1px solid var(--line); border-radius: 8px;
@@ -60,7 +61,12 @@ details[open] > summary { margin-bottom: .5rem }
 `);
 
 /** A whole page, which opens with its verdict. Its policy forbids scripts and requests. */
-export function page(verdict: Verdict, headline: string, remarks: Content, body: Content): string {
+export function page(
+  verdict: Verdict,
+  headline: string,
+  remarks: Fragment,
+  body: Fragment,
+): string {
   return markup`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -80,19 +86,19 @@ export function badge(verdict: Verdict, text: string): Markup {
 }
 
 /** A table. Each row is a list of `td` or `th` elements. */
-export function table(headings: readonly string[], rows: readonly Content[], kind = ""): Markup {
+export function table(headings: readonly string[], rows: readonly Fragment[], kind = ""): Markup {
   return markup`<div class="scroll"><table class="${kind}">
 <tr>${headings.map((heading) => markup`<th>${heading}</th>`)}</tr>
 ${rows.map((row) => markup`<tr>${row}</tr>\n`)}</table></div>`;
 }
 
 /** Plain cells of a table. */
-export function cells(...contents: Content[]): Markup[] {
+export function cells(...contents: Fragment[]): Markup[] {
   return contents.map((content) => markup`<td>${content}</td>`);
 }
 
 /** Labelled values, without those that are empty. */
-export function facts(entries: readonly (readonly [string, Content])[]): Markup | false {
+export function facts(entries: readonly (readonly [string, Fragment])[]): Markup | false {
   const items = entries.filter(([, value]) => value)
     .map(([label, value]) => markup`<dt>${label}</dt><dd>${value}</dd>`);
   return items.length > 0 && markup`<dl>${items}</dl>`;

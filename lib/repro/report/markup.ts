@@ -12,11 +12,11 @@ export class Markup {
 }
 
 /** What a template can hold. `false` and `undefined` leave nothing. */
-export type Content = Markup | string | number | false | undefined | readonly Content[];
+export type Fragment = Markup | string | number | false | undefined | readonly Fragment[];
 
 const ENTITIES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;" };
 
-function sourceOf(content: Content): string {
+function sourceOf(content: Fragment): string {
   if (content instanceof Markup) return content.source;
   if (Array.isArray(content)) return content.map(sourceOf).join("");
   if (content === false || content === undefined) return "";
@@ -24,6 +24,6 @@ function sourceOf(content: Content): string {
 }
 
 /** A template tag that escapes its values, for text and for attributes in double quotes. */
-export function markup(strings: TemplateStringsArray, ...values: Content[]): Markup {
+export function markup(strings: TemplateStringsArray, ...values: Fragment[]): Markup {
   return new Markup(String.raw({ raw: strings }, ...values.map(sourceOf)));
 }

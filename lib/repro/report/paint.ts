@@ -7,7 +7,7 @@ import { printable } from "./text.ts";
 export type Tone = "plain" | "good" | "bad" | "doubt" | "faint" | "strong";
 
 /** A piece of text and its tone. A bare string is plain. */
-export type Span = string | readonly [Tone, string];
+export type Styled = string | readonly [Tone, string];
 
 /** No line is wider, unless it holds a name, a command or a log line that is. */
 export const WIDTH = 96;
@@ -26,26 +26,26 @@ export function useColour(): boolean {
   return Deno.stdout.isTerminal() && !Deno.env.get("NO_COLOR");
 }
 
-function parts(span: Span): readonly [Tone, string] {
-  return typeof span === "string" ? ["plain", span] : span;
+function unpack(part: Styled): readonly [Tone, string] {
+  return typeof part === "string" ? ["plain", part] : part;
 }
 
-/** Joins lines of spans. All terminal output passes here, so no control character gets through. */
-export function paint(lines: readonly (readonly Span[])[], colour: boolean): string {
-  const paintSpan = (span: Span): string => {
-    const [tone, text] = parts(span);
+/** Joins lines of parts. All terminal output passes here, so no control character gets through. */
+export function paint(lines: readonly (readonly Styled[])[], colour: boolean): string {
+  const paintPart = (part: Styled): string => {
+    const [tone, text] = unpack(part);
     if (!colour || tone === "plain" || text === "") return printable(text);
     return styleText(STYLES[tone], printable(text), { validateStream: false });
   };
-  return lines.map((line) => line.map(paintSpan).join("").trimEnd()).join("\n");
+  return lines.map((line) => line.map(paintPart).join("").trimEnd()).join("\n");
 }
 
 /** Lines up cells, two spaces apart. A column that is empty throughout takes no room. */
 export function columns(
-  rows: readonly (readonly Span[])[],
+  rows: readonly (readonly Styled[])[],
   isRightAligned: (column: number) => boolean = () => false,
-): Span[][] {
-  const widthOf = (cell: Span): number => printable(parts(cell)[1]).length;
+): Styled[][] {
+  const widthOf = (cell: Styled): number => printable(unpack(cell)[1]).length;
   const widths: number[] = [];
   for (const row of rows) {
     row.forEach((cell, column) => widths[column] = Math.max(widths[column] ?? 0, widthOf(cell)));

@@ -1,9 +1,22 @@
-/** The wording that the terminal, HTML and JUnit reports share. Nothing here is escaped yet. */
+/** The wording that all the formats share. Nothing here is escaped yet. */
 
-import type { Evidence, Mismatches, WrongByte, XcdCount } from "../../check/findings.ts";
+import type { BadRange, Evidence, Mismatches, WrongByte, XcdCount } from "../../check/findings.ts";
 import { describePlace } from "../../check/runs.ts";
 import { formatCount, formatHex, formatSize, plural } from "../../gpu/format.ts";
-import type { CaseReport, DeviceReport, Environment, Report, Status, Trials } from "./schema.ts";
+import {
+  type CaseReport,
+  type Coverage,
+  type DeviceReport,
+  type Environment,
+  type ExportOutcome,
+  type Rate,
+  type Report,
+  type Status,
+  type SwitchSearch,
+  type Trials,
+  wentWrong,
+} from "./schema.ts";
+import { shellCommand } from "./shell.ts";
 import { joined } from "./text.ts";
 
 /** Said of every report from the simulator. */
@@ -43,15 +56,133 @@ export function caseReason({ reason, diagnosis }: CaseReport): string | undefine
   return reason ?? diagnosis?.summary;
 }
 
-/** The kind of fault and what it is blamed on, such as "corrupted, XCD 2, bit 3". */
+/** The kind of fault and what it is laid on, such as "corrupted, XCD 2, 8-byte stores, bit 3". */
 export function describeFault({ diagnosis }: CaseReport): string {
   if (!diagnosis) return "";
-  const { kind, xcds, bit } = diagnosis;
+  const { kind, suspect, xcds, bit, widths = [], ranges: [range, ...others] = [] } = diagnosis;
+  const access = suspect === "reading-xcd" ? "loads" : "stores";
   return joined([
     kind,
-    xcds.length > 0 && `XCD ${xcds.join(" and ")}`,
+    xcds.length > 0 && `XCD ${listed(xcds)}`,
+    suspect === "memory" &&
+    joined(
+      ["memory", range && `at ${describeOffsets(range)}`, others.length > 0 && "and more"],
+      " ",
+    ),
+    suspect === "copy-path" && "in the copy path",
+    suspect === "kernel" && "in the script's own kernel",
+    suspect === "ordering" && "out of order",
+    suspect !== "memory" && widths.length > 0
+      ? `${listed(widths)}-byte ${access}`
+      : suspect === "reading-xcd" && access,
     bit !== undefined && `bit ${bit}`,
   ]);
+}
+
+/** Items as in "1, 2 and 4". */
+function listed(items: readonly (string | number)[]): string {
+  return joined([items.slice(0, -1).join(", "), items.slice(-1).join()], " and ");
+}
+
+function describeOffsets({ start, end }: { start: number; end: number }): string {
+  return end - start === 1 ? formatHex(start) : `${formatHex(start)}-${formatHex(end - 1)}`;
+}
+
+/** Memory that is wrong whoever uses it: its offsets, its address and its bits. */
+export function describeBadRange(range: BadRange): string {
+  const { address, bits } = range;
+  return joined([
+    `offset ${describeOffsets(range)} (address ${address})`,
+    bits.length === 8 ? "every bit" : bits.length > 0 && `bit ${listed(bits)}`,
+  ]);
+}
+
+/** What a screen tested. */
+export function describeCoverage(coverage: Coverage): string {
+  const { memoryBytes, rounds, widths, xcds, atomics, copiedBytes } = coverage;
+  return joined([
+    `${roughSize(memoryBytes)} for ${plural(rounds, "round")} on ${plural(xcds.length, "XCD")}`,
+    widths.length > 0 && `${listed(widths)}-byte stores and loads`,
+    atomics && "atomics",
+    !!copiedBytes && `${roughSize(copiedBytes)} of copies`,
+  ]);
+}
+
+/** How much a screen moved, and how fast. */
+export function describeTraffic({ bytesMoved, seconds }: Coverage): string {
+  const rate = seconds ? Number((bytesMoved / seconds / 1e9).toPrecision(3)) : undefined;
+  if (rate === undefined) return roughSize(bytesMoved);
+  return `${roughSize(bytesMoved)} at ${rate < 1000 ? rate : formatCount(rate)} GB/s`;
+}
+
+/** The driver's counts of memory errors, and how many of them are new. */
+export function describeEcc({ before, after }: NonNullable<CaseReport["ecc"]>): string {
+  const names = {
+    correctable: "corrected",
+    uncorrectable: "uncorrected",
+    retiredPages: "pages retired",
+  };
+  return joined((["correctable", "uncorrectable", "retiredPages"] as const).map((key) => {
+    const [now, added] = [after[key], after[key]! - before[key]!];
+    return now !== undefined &&
+      `${formatCount(now)} ${names[key]}${added > 0 ? ` (${formatCount(added)} new)` : ""}`;
+  }));
+}
+
+/** The variables that `--env` set for a run. Empty if none. */
+export function describeEnv({ env = {} }: Report): string {
+  return shellCommand(Object.entries(env).map(([name, value]) => `${name}=${value}`));
+}
+
+/** Failures out of trials. */
+export function describeRate({ failed, total }: Rate, noun = "trial"): string {
+  return `${formatCount(failed)} of ${plural(total, noun)} failed`;
+}
+
+/** What a search of the runtime's switches comes to. */
+export function describeCures({ tried }: SwitchSearch): string {
+  const { cures, unsure } = Object.groupBy(tried, ({ outcome }) => outcome);
+  if (cures) return `Workaround: set ${cures.map(({ setting }) => setting).join(" or ")}`;
+  return unsure || tried.length === 0
+    ? "Cannot tell whether a switch cures it."
+    : "No switch cures it.";
+}
+
+/** Whether the C++ was written, and how it fared. */
+export function describeExport({ path, error, compiler, runs }: ExportOutcome): string {
+  if (error !== undefined) return `${path} was not written: ${error}`;
+  if (!runs) return `${path} was written, and has not been run.`;
+  return `${path} was built with ${compiler ?? "a compiler"}, and ${describeRate(runs, "run")}.`;
+}
+
+/** A report's failures, led by those that name a suspect and by the smallest of each group. */
+export function tellingFirst({ cases, groups = [] }: Report): CaseReport[] {
+  const isSmallest = (result: CaseReport): boolean =>
+    groups.some(({ scenario, smallest, device }) =>
+      scenario === result.scenario && smallest === result.name && device === result.device
+    );
+  const failures = cases.filter(wentWrong);
+  const named = failures.filter(({ diagnosis }) => diagnosis?.suspect);
+  return [...new Set([...failures.filter(isSmallest), ...named, ...failures])];
+}
+
+/** Whether the GPU was the simulator, or a software device under AMD's runtime. */
+export function isSimulated({ backend, devices }: Environment): boolean {
+  return backend === "sim" || devices.some(({ name }) => name?.startsWith("soft-gpu"));
+}
+
+/** What the terminal and the page both say of a case beside its evidence, by label. */
+export function caseFacts(result: CaseReport): [label: string, text: string][] {
+  const { coverage, ecc, knownBug, trials, notes = [] } = result;
+  const facts: [string, string | false | undefined][] = [
+    ["covered", coverage && describeCoverage(coverage)],
+    ["moved", coverage && describeTraffic(coverage)],
+    ["ECC", ecc && describeEcc(ecc)],
+    ["bug", wentWrong(result) && knownBug],
+    ["trials", trials && describeTrials(trials)],
+    ...notes.map((note): [string, string] => ["note", note]),
+  ];
+  return facts.filter((fact): fact is [string, string] => !!fact[1]);
 }
 
 /** The backend, its version and its library. */
@@ -73,8 +204,8 @@ export function describeDevice(device: DeviceReport): string {
 }
 
 /** The notice of a run. A simulated one always has one. */
-export function noticeOf({ notice, backend }: Environment): string | undefined {
-  return notice ?? (backend === "sim" ? NO_HARDWARE : undefined);
+export function noticeOf(environment: Environment): string | undefined {
+  return environment.notice ?? (isSimulated(environment) ? NO_HARDWARE : undefined);
 }
 
 /** The counts that are not zero, bad ones first. */
@@ -93,7 +224,7 @@ export function describeTrials({ total, failed, first, firstFailed }: Trials): s
     `first launch ${formatCount(firstFailed)} of ${formatCount(first)}`,
     later > 0 && `later ${formatCount(failed - firstFailed)} of ${formatCount(later)}`,
   ]);
-  return `${formatCount(failed)} of ${plural(total, "trial")} failed (${apart})`;
+  return `${describeRate({ failed, total })} (${apart})`;
 }
 
 /** The totals of a failed check. */
@@ -110,9 +241,7 @@ export function describeMismatches(mismatches: Mismatches, bytesChecked?: number
 
 /** The first `limit` runs of wrong bytes, each with its last byte included. */
 export function describeRanges({ ranges, rangeCount }: Evidence, limit: number): string {
-  const shown = ranges.slice(0, limit).map(({ start, end }) =>
-    end - start === 1 ? formatHex(start) : `${formatHex(start)}-${formatHex(end - 1)}`
-  );
+  const shown = ranges.slice(0, limit).map(describeOffsets);
   const more = rangeCount - shown.length;
   return joined([shown.join(", "), more > 0 && `and ${formatCount(more)} more`], " ");
 }

@@ -194,6 +194,22 @@ export interface ExportOutcome extends Partial<CaseId> {
   runs?: Rate;
 }
 
+/** What to do about a node. Only `suspect-hardware` means that it should be drained. */
+export type AdviceKind =
+  | "suspect-hardware"
+  | "unexplained"
+  | "runtime-bug"
+  | "not-tested"
+  | "healthy";
+
+/** What a report means for its node. */
+export interface Advice {
+  /** The most urgent kind that applies. */
+  kind: AdviceKind;
+  /** The action and its reasons on one line, with the bus id and XCD, or the known bug's id. */
+  summary: string;
+}
+
 /** One library, with one combination of `--env`, on one host. */
 export interface Report {
   /** The format's version. */
@@ -208,6 +224,8 @@ export interface Report {
   cases: CaseReport[];
   /** The number of cases with each status. */
   summary: Record<Status, number>;
+  /** Whether to drain the node. */
+  advice?: Advice;
   /** Present for scenarios that group their failures. */
   groups?: FailureGroup[];
   /** Present with `--try-switches`, for the failures that were tried. */

@@ -3,16 +3,17 @@
 import type { Evidence } from "../../check/findings.ts";
 import { formatCount, formatHex, plural } from "../../gpu/format.ts";
 import { type CaseReport, wentWrong } from "./schema.ts";
-import { columns, paint, type Span, WIDTH } from "./paint.ts";
+import { columns, paint, type Styled, WIDTH } from "./paint.ts";
 import {
+  caseFacts,
   caseReason,
   caseTitle,
+  describeBadRange,
   describeFault,
   describeFlippedBits,
   describeMismatches,
   describeRanges,
   describeRegularity,
-  describeTrials,
   describeWriter,
   roughSize,
   writerRows,
@@ -40,10 +41,11 @@ export interface CaseOptions {
 
 /** A case's result and its evidence, with no final newline. */
 export function renderCase(result: CaseReport, { colour, showDevice }: CaseOptions): string {
-  const { status, mismatches, evidence, diagnosis, trials, notes = [], log } = result;
+  const { status, mismatches, evidence, diagnosis, log } = result;
   const isWrong = wentWrong(result);
   const reason = caseReason(result) ?? "";
-  const reasonLines = wrap(reason, TEXT_WIDTH).map((line): Span[] => [["strong", line]]);
+  const badRanges = diagnosis?.ranges?.slice(0, MAX_RANGES) ?? [];
+  const reasonLines = wrap(reason, TEXT_WIDTH).map((line): Styled[] => [["strong", line]]);
   const remark = isWrong ? describeFault(result) : joined([
     reason,
     status === "pass" && !!result.bytesChecked && plural(result.bytesChecked, "byte"),
@@ -59,15 +61,15 @@ export function renderCase(result: CaseReport, { colour, showDevice }: CaseOptio
     ],
     ...field("wrong", mismatches?.total ? describeMismatches(mismatches, result.bytesChecked) : ""),
     ...(evidence ? evidenceLines(evidence) : []),
+    ...labelled("memory", badRanges.map((range) => [["bad", describeBadRange(range)]])),
     ...labelled("writers", writerBars(result)),
     ...labelled(diagnosis ? "verdict" : "reason", isWrong && reason ? reasonLines : []),
-    ...field("trials", trials ? describeTrials(trials) : ""),
-    ...notes.flatMap((note) => field("note", note)),
+    ...caseFacts(result).flatMap(([label, text]) => field(label, text)),
     ...labelled("log", log ? printableLines(log).map((line) => [["faint", line]]) : []),
   ], colour);
 }
 
-function labelled(label: string, lines: Span[][]): Span[][] {
+function labelled(label: string, lines: Styled[][]): Styled[][] {
   return lines.map((line, index) => [
     INDENT,
     ["faint", (index === 0 ? label : "").padEnd(LABEL_WIDTH)],
@@ -75,12 +77,12 @@ function labelled(label: string, lines: Span[][]): Span[][] {
   ]);
 }
 
-function field(label: string, text: string): Span[][] {
+function field(label: string, text: string): Styled[][] {
   return text ? labelled(label, wrap(text, TEXT_WIDTH).map((line) => [line])) : [];
 }
 
-function evidenceLines(evidence: Evidence): Span[][] {
-  const wrongBytes = evidence.first.slice(0, MAX_WRONG_BYTES).map((wrong): Span[] => [
+function evidenceLines(evidence: Evidence): Styled[][] {
+  const wrongBytes = evidence.first.slice(0, MAX_WRONG_BYTES).map((wrong): Styled[] => [
     formatHex(wrong.offset),
     `expected ${formatHex(wrong.expected)}, got ${formatHex(wrong.actual)}`,
     ["bad", WRONG_BYTE_LABELS[wrong.kind]],
@@ -96,9 +98,9 @@ function evidenceLines(evidence: Evidence): Span[][] {
 }
 
 /** The buffer from start to end, each mark as tall as the share of its bytes that are wrong. */
-function mapLine({ map, byteLength }: Evidence): Span[] {
+function mapLine({ map, byteLength }: Evidence): Styled[] {
   const step = Math.ceil(map.counts.length / MAP_CELLS);
-  const marks: Span[] = [];
+  const marks: Styled[] = [];
   for (let start = 0; start < map.counts.length; start += step) {
     const cells = map.counts.slice(start, start + step);
     const wrong = cells.reduce((sum, count) => sum + count, 0);
@@ -110,7 +112,7 @@ function mapLine({ map, byteLength }: Evidence): Span[] {
 }
 
 /** A bar as long as what each XCD wrote. The wrong part is solid, so that it shows in plain text. */
-function writerBars(result: CaseReport): Span[][] {
+function writerBars(result: CaseReport): Styled[][] {
   const rows = writerRows(result);
   const names = columns(rows.map(({ writer, aid, mismatches }) => [
     [mismatches ? "bad" : "plain", writer],

@@ -36,3 +36,8 @@ export function wrap(text: string, width: number): string[] {
 export function joined(parts: readonly (string | false | undefined)[], separator = ", "): string {
   return parts.filter(Boolean).join(separator);
 }
+
+/** Text with its first letter in upper case. */
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}

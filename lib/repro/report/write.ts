@@ -102,7 +102,8 @@ function requireReplaceable(flag: OutputFlag, path: string, inputs: readonly str
   });
   if (isInput) throw new Error("it is an input of this command");
   const { name, extension, start } = KINDS[flag];
-  if (existing.size === 0 || extension.test(path)) return;
+  // A node that died leaves an empty report, and that is worth keeping too.
+  if (extension.test(path) || existing.size === 0 && !/json(l)?$/i.test(path)) return;
   using file = Deno.openSync(path);
   const head = new Uint8Array(16_384);
   file.readSync(head);

@@ -1,152 +1,89 @@
-/** Judges a report, and ranks hosts by their worst. */
+/** Judges the reports of many hosts together, and ranks the hosts. */
 
 import { plural } from "../../../gpu/format.ts";
-import {
-  type CaseReport,
-  type Environment,
-  type Report,
-  type Status,
-  summarize,
-  wentWrong,
-} from "../schema.ts";
-import { caseReason, caseTitle, describeSummary, INTERRUPTED, NO_HARDWARE } from "../phrases.ts";
-import { joined } from "../text.ts";
+import { Screened } from "../explain.ts";
+import { byUrgency, judge, type Judgement } from "../judge.ts";
+import { type DeviceReport, type Report, wentWrong } from "../schema.ts";
 
-/** What can be said of a host, worst first. */
-export const STATES = [
-  "failed",
-  "crashed",
-  "timed out",
-  "error",
-  "missing",
-  "unreadable",
-  "inconsistent",
-  "interrupted",
-  "untested",
-  "simulated",
-  "healthy",
-] as const;
-
-/** One of {@link STATES}. */
-export type State = typeof STATES[number];
-
-/** One thing that is known of a host. */
-export interface Row {
+/** A judgement, and where it comes from. */
+export interface Row extends Judgement {
   /** The host. */
   host: string;
-  /** How it is. */
-  state: State;
-  /** Why, in a few words. */
-  detail: string;
-  /** The device, unless this holds for the whole report. */
-  device?: number;
-  /** The XCDs that diagnoses name. */
-  xcds?: number[];
-  /** Where the report was made, if there is one. */
-  environment?: Environment;
-  /** The case that best shows what went wrong. */
-  example?: CaseReport;
+  /** The report, if there is one. Of its cases, only screens are kept. */
+  report?: Report;
 }
 
-const STATE_OF_STATUS = [["fail", "failed"], ["crash", "crashed"], [
-  "timeout",
-  "timed out",
-]] as const;
-const HARDWARE_BACKENDS: readonly unknown[] = ["amd", "nvidia"];
+/** Each host's rows. Both hosts and rows go from worst to best. */
+export type Health = Map<string, Row[]>;
 
-/** A row for each thing that is wrong with a report or a device in it, or else one healthy row. */
-export function judge(report: Report): Row[] {
-  const { environment, cases, summary, error, interrupted } = report;
-  const { host, backend, devices } = environment;
-  const rows: Omit<Row, "host">[] = [];
-  if (error !== undefined) rows.push({ state: "error", detail: error });
-  if (interrupted) rows.push({ state: "interrupted", detail: INTERRUPTED });
-  // An unfinished run already explains why a device has no result.
-  const isFinished = rows.length === 0;
-  if (backend === "sim") rows.push({ state: "simulated", detail: NO_HARDWARE });
-  const contradiction = findContradiction(report);
-  if (contradiction) rows.push({ state: "inconsistent", detail: contradiction });
-
-  const byDevice = Map.groupBy(cases, ({ device }) => device);
-  const indices = new Set([...devices.map(({ index }) => index), ...byDevice.keys()]);
-  for (const device of indices) {
-    const row = judgeDevice(byDevice.get(device) ?? []);
-    if (row && (isFinished || row.state !== "untested")) rows.push({ ...row, device });
-  }
-  if (isFinished && indices.size === 0) rows.push({ state: "untested", detail: "no cases ran" });
-
-  if (rows.length === 0) {
-    const passed = `${describeSummary(summary)} on ${plural(indices.size, "device")}`;
-    rows.push(
-      HARDWARE_BACKENDS.includes(backend)
-        ? { state: "healthy", detail: joined([passed, environment.notice], ". ") }
-        : { state: "untested", detail: "the report names no known backend" },
+/** Judges reports as they come, so that memory holds only rows and the reports with failures. */
+export function assess(sources: Iterable<Report | Row>, expected: Iterable<string> = []): Health {
+  const screened = new Screened();
+  const rowsOf = (whole: Report): Row[] => {
+    const report = { ...whole, cases: whole.cases.filter(({ coverage, ecc }) => coverage ?? ecc) };
+    return judge(whole, screened).map((it) => ({ ...it, host: report.environment.host, report }));
+  };
+  // A screen in a later report can bear on a failure in an earlier one.
+  const entries: (Report | Row)[] = [];
+  for (const source of sources) {
+    if ("schema" in source) screened.add(source);
+    entries.push(
+      ..."schema" in source && !source.cases.some(wentWrong) ? rowsOf(source) : [source],
     );
   }
-  return rows.map((row) => ({ ...row, host, environment }));
-}
-
-function findContradiction({ cases, summary }: Report): string | undefined {
-  const actual = summarize(cases);
-  if (Object.entries(actual).some(([status, count]) => summary[status as Status] !== count)) {
-    return `summary: ${describeSummary(summary)}; cases: ${describeSummary(actual)}`;
-  }
-  const falsePass = cases.find(({ status, mismatches, diagnosis, trials, xcds }) =>
-    status === "pass" &&
-    (mismatches?.total || diagnosis || trials?.failed || xcds?.some((xcd) => xcd.mismatches))
-  );
-  return falsePass && `${caseTitle(falsePass)} passed, yet records a failure`;
-}
-
-function judgeDevice(cases: readonly CaseReport[]): Omit<Row, "host"> | undefined {
-  const summary = summarize(cases);
-  const worst = STATE_OF_STATUS.find(([status]) => summary[status] > 0);
-  if (!worst) {
-    if (summary.pass > 0) return undefined;
-    return {
-      state: "untested",
-      detail: joined([describeSummary(summary), cases[0]?.reason], ": "),
-    };
-  }
-  const wrong = cases.filter(wentWrong);
-  const diagnoses = wrong.flatMap(({ diagnosis }) => diagnosis ?? []);
-  const example = wrong.find(({ diagnosis }) => diagnosis?.xcds.length) ??
-    wrong.find(({ status }) => status === worst[0])!;
-  const cause = [...new Set(diagnoses.map(({ kind }) => kind))].join(", ") || caseReason(example);
-  return {
-    state: worst[1],
-    detail: joined([describeSummary(summary), cause], ": "),
-    xcds: [...new Set(diagnoses.flatMap(({ xcds }) => xcds))].sort((a, b) => a - b),
-    example,
-  };
-}
-
-/** What is known of a cluster. */
-export interface Health {
-  /** All rows. A host's are together, and both hosts and rows go from worst to best. */
-  rows: Row[];
-  /** The state of each host, which is that of its worst row. */
-  hosts: Map<string, State>;
-}
-
-/** Adds a row for each expected host that has none, and puts the worst first. */
-export function rank(judged: readonly Row[], expected: Iterable<string> = []): Health {
-  const byHost = Map.groupBy(judged, ({ host }) => host);
+  const rows = entries.flatMap((entry) => "schema" in entry ? rowsOf(entry) : entry);
+  const byHost = Map.groupBy([...rows, ...shortfalls(rows)], ({ host }) => host);
   for (const host of expected) {
-    if (!byHost.has(host)) byHost.set(host, [{ host, state: "missing", detail: "no report" }]);
+    if (byHost.has(host)) continue;
+    byHost.set(host, [{ host, state: "missing", advice: "not-tested", detail: "no report" }]);
   }
-  const byState = (a: Row, b: Row): number => STATES.indexOf(a.state) - STATES.indexOf(b.state);
   const byNumberedName = new Intl.Collator("en", { numeric: true }).compare;
-  const groups = [...byHost.values()]
-    .map((rows) => rows.sort((a, b) => byState(a, b) || (a.device ?? -1) - (b.device ?? -1)))
-    .sort(([a], [b]) => byState(a!, b!) || byNumberedName(a!.host, b!.host));
-  return {
-    rows: groups.flat(),
-    hosts: new Map(groups.map(([worst]) => [worst!.host, worst!.state])),
-  };
+  for (const own of byHost.values()) {
+    own.sort((a, b) => byUrgency(a, b) || (a.device ?? -1) - (b.device ?? -1));
+  }
+  return new Map(
+    [...byHost].sort(([a, [x]], [b, [y]]) => byUrgency(x!, y!) || byNumberedName(a, b)),
+  );
+}
+
+/** Hosts with fewer GPUs, and GPUs with fewer XCDs, than the best of the same model and mode. */
+function shortfalls(rows: readonly Row[]): Row[] {
+  const gpus = new Map<string, DeviceReport & { host: string; report: Report }>();
+  for (const { host, report } of rows) {
+    for (const device of report?.environment.devices ?? []) {
+      // Masks change the index, and the partitions of one card may share a bus id.
+      const isWhole = device.busId && (device.partitionMode ?? "SPX") === "SPX";
+      const key = JSON.stringify([host, modelOf(device), isWhole ? device.busId : device.index]);
+      const known = gpus.get(key);
+      if (!known || (device.xcdCount ?? Infinity) < (known.xcdCount ?? Infinity)) {
+        gpus.set(key, { ...device, host, report: report! });
+      }
+    }
+  }
+  const short = { state: "short", advice: "unexplained" } as const;
+  return [...Map.groupBy(gpus.values(), modelOf).values()].flatMap((peers): Row[] => {
+    const hosts = [...Map.groupBy(peers, ({ host }) => host).values()];
+    const mostGpus = hosts.reduce((most, own) => Math.max(most, own.length), 0);
+    const mostXcds = peers.reduce((most, { xcdCount = 0 }) => Math.max(most, xcdCount), 0);
+    return [
+      ...hosts.filter((own) => own.length < mostGpus).map((own) => {
+        const detail = `${plural(own.length, "GPU")}, where a peer has ${mostGpus}`;
+        return { ...short, host: own[0]!.host, report: own[0]!.report, detail };
+      }),
+      ...peers.filter(({ xcdCount = Infinity }) => xcdCount < mostXcds).map((gpu) => {
+        const detail = `${plural(gpu.xcdCount!, "XCD")}, where a peer has ${mostXcds}`;
+        const { host, report, index: device, busId } = gpu;
+        return { ...short, host, report, device, busId, detail };
+      }),
+    ];
+  });
+}
+
+function modelOf({ name, arch, partitionMode }: DeviceReport): string {
+  return JSON.stringify([name, arch, partitionMode]);
 }
 
 /** Whether there are hosts, and all of them are healthy. */
-export function isHealthy({ hosts }: Health): boolean {
-  return hosts.size > 0 && hosts.values().every((state) => state === "healthy");
+export function isHealthy(health: Health): boolean {
+  return health.size > 0 && health.values().every(([worst]) => worst!.state === "healthy");
 }

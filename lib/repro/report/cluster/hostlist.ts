@@ -43,3 +43,23 @@ function expandRanges(ranges: string, room: number): string[] {
   }
   return numbers;
 }
+
+/** Hosts as one short list, such as `node[01-04,07],gpu5`. */
+export function compressHostList(hosts: readonly string[]): string {
+  const split = hosts.map((host) => {
+    const [, prefix = host, digits = ""] = host.match(/^(.*\D|)(\d{1,15})$/s) ?? [];
+    return { prefix, digits };
+  });
+  const families = Map.groupBy(split, ({ prefix, digits }) => `${digits.length} ${prefix}`);
+  return [...families.values()].map((members) => {
+    const { prefix, digits } = members[0]!;
+    if (members.length === 1) return prefix + digits;
+    const ranges: string[][] = [];
+    for (const number of members.map(({ digits }) => digits).sort()) {
+      const last = ranges.at(-1);
+      if (last && Number(last.at(-1)) + 1 === Number(number)) last[1] = number;
+      else ranges.push([number]);
+    }
+    return `${prefix}[${ranges.map((range) => range.join("-")).join()}]`;
+  }).join();
+}

@@ -42,6 +42,8 @@ const EVIDENCE = object({
   map: object({ ...numbers("columns", "rows", "cellBytes", "cellRows"), counts: list(number) }),
 });
 
+const ECC_COUNTS = object(numbers("correctable", "uncorrectable"));
+
 const CASE = object({
   scenario: text,
   name: text,
@@ -54,7 +56,20 @@ const CASE = object({
   mismatches: optional(object(numbers("total"))),
   xcds: optional(list(object(numbers("id", "bytes", "mismatches")))),
   evidence: optional(EVIDENCE),
-  diagnosis: optional(object({ kind: text, xcds: list(number), summary: optional(text) })),
+  diagnosis: optional(object({
+    kind: text,
+    xcds: list(number),
+    summary: optional(text),
+    widths: optional(list(number)),
+    ranges: optional(list(object({ ...numbers("start", "end"), bits: list(number) }))),
+  })),
+  knownBug: optional(text),
+  coverage: optional(object({
+    ...numbers("memoryBytes", "rounds", "bytesMoved"),
+    widths: list(number),
+    xcds: list(number),
+  })),
+  ecc: optional(object({ before: ECC_COUNTS, after: ECC_COUNTS })),
 });
 
 const REPORT = object({
@@ -63,9 +78,12 @@ const REPORT = object({
     backend: optional(text),
     notice: optional(text),
     runtimeVersion: optional(text),
-    devices: list(object(numbers("index"))),
+    devices: list(object({ index: number, name: optional(text), busId: optional(text) })),
     variables: optional(object({})),
   }),
+  command: optional(text),
+  env: optional(object({})),
+  switches: optional(list(object({ tried: list(object({ setting: text })) }))),
   cases: list(CASE),
   summary: object(numbers("pass", "fail", "skip", "crash", "timeout")),
   error: optional(text),

@@ -1,78 +1,55 @@
 import assert from "node:assert/strict";
-import { isHealthy, judge, rank } from "../../../../lib/repro/report/cluster/health.ts";
-import { parseReports } from "../../../../lib/repro/report/cluster/parse.ts";
+import { assess, isHealthy } from "../../../../lib/repro/report/cluster/health.ts";
 import type { Report } from "../../../../lib/repro/report/schema.ts";
-import { failing, passing, reportOf } from "./samples.ts";
+import { failing, laidOn, overrun, passing, reportOf, screen } from "./samples.ts";
 
-const GOOD = reportOf([passing(), passing({ status: "skip" })]);
+const rowsOf = (reports: Report[], expected?: string[]) =>
+  [...assess(reports, expected).values()].flat();
 
-Deno.test("judge() calls a report healthy only if nothing is wrong with it", () => {
-  const planted: [string, Report][] = [
-    ["healthy", GOOD],
-    ["failed", reportOf([passing(), failing()])],
-    ["crashed", reportOf([passing(), passing({ status: "crash" })])],
-    ["timed out", reportOf([passing(), passing({ status: "timeout" })])],
-    ["error", { ...reportOf([]), error: "no device" }],
-    ["interrupted", { ...GOOD, interrupted: true }],
-    ["inconsistent", { ...GOOD, summary: { ...GOOD.summary, pass: 2 } }],
-    ["inconsistent", reportOf([failing({ status: "pass" })])],
-    ["untested", reportOf([])],
-    ["untested", reportOf([passing(), passing({ device: 1, status: "skip" })])],
-    ["untested", reportOf([passing()], { devices: [{ index: 0 }, { index: 1 }] })],
-    ["untested", reportOf([passing()], { backend: undefined })],
-    ["simulated", reportOf([passing()], { backend: "sim" })],
-    ["simulated,failed", reportOf([failing()], { backend: "sim" })],
-  ];
-  for (const [states, report] of planted) {
-    assert.equal(judge(report).map(({ state }) => state).join(), states);
-    assert.equal(isHealthy(rank(judge(report))), states === "healthy");
-  }
-});
-
-Deno.test("judge() names only the devices and XCDs that a diagnosis names", () => {
-  const unproven = failing({ device: 3, diagnosis: { kind: "lost-write", xcds: [], summary: "" } });
-  const rows = judge(reportOf([passing(), failing({ device: 2 }), unproven]));
-  assert.deepEqual(rows.map(({ device, xcds }) => [device, xcds]), [[2, [5]], [3, []]]);
-});
-
-Deno.test("rank() keeps every report of a host, and lets the worst decide", () => {
-  const reports = [
-    ...["n10", "n9", "n11"].map((host) => reportOf([passing()], { host })),
-    reportOf([failing()], { host: "n11" }),
-  ];
-  const { rows, hosts } = rank(reports.flatMap(judge), ["n9", "n12"]);
+Deno.test("assess() keeps every report of a host, and lets the worst decide", () => {
+  const reports = ["n10", "n9", "n11"].map((host) => reportOf([passing()], { host }));
+  assert.ok(isHealthy(assess(reports)));
+  reports.push(reportOf([failing()], { host: "n11" }));
+  assert.ok(!isHealthy(assess(reports)));
   assert.deepEqual(
-    rows.map(({ host, state }) => `${host} ${state}`),
+    rowsOf(reports, ["n9", "n12"]).map(({ host, state }) => `${host} ${state}`),
     ["n11 failed", "n11 healthy", "n12 missing", "n9 healthy", "n10 healthy"],
   );
-  assert.equal(hosts.get("n11"), "failed");
 });
 
-Deno.test("parseReports() reads documents however they are laid out", () => {
-  const compact = JSON.stringify(GOOD);
-  const pretty = JSON.stringify(GOOD, null, 2);
-  for (const text of [compact, pretty, `\ufeff${pretty.replaceAll("\n", "\r\n")}\r\n`]) {
-    assert.deepEqual(parseReports(text), [GOOD]);
-    assert.deepEqual(parseReports(`${text}\n\n${text}\n`), [GOOD, GOOD]);
-  }
+Deno.test("assess() marks fewer GPUs or XCDs than peers of the same model and mode have", () => {
+  const node = (host: string, xcdCounts: number[], more = {}) =>
+    reportOf(xcdCounts.map((_, device) => passing({ device })), {
+      host,
+      devices: xcdCounts.map((xcdCount, index) => ({ index, name: "A", xcdCount, ...more })),
+    });
+  const rows = rowsOf([
+    node("whole", [8, 8]),
+    node("whole", [8]),
+    node("lost-gpu", [8]),
+    node("lost-die", [8, 7]),
+    node("other-model", [4], { name: "B" }),
+    node("partitioned", [1, 1, 1], { partitionMode: "CPX" }),
+  ]);
+  assert.deepEqual(
+    rows.filter(({ state }) => state !== "healthy").map((it) => [it.host, it.device, it.detail]),
+    [["lost-die", 1, "7 XCDs, where a peer has 8"], [
+      "lost-gpu",
+      undefined,
+      "1 GPU, where a peer has 2",
+    ]],
+  );
 });
 
-Deno.test("parseReports() finds no report in a document that is cut short anywhere", () => {
-  const text = JSON.stringify(GOOD, null, 1);
-  for (let length = 0; length < text.length; length++) {
-    const documents = parseReports(text.slice(0, length));
-    assert.deepEqual(documents.map((document) => "problem" in document), [true]);
-  }
-});
-
-Deno.test("parseReports() says what is wrong with a document", () => {
-  for (
-    const [document, problem] of [
-      [null, /not a report/],
-      [{ ...GOOD, schema: 2 }, /unknown schema 2/],
-      [{ ...GOOD, environment: {} }, /environment\.host/],
-      [{ ...GOOD, cases: [passing(), { ...passing(), status: "ok" }] }, /cases\[1]\.status/],
-      [{ ...GOOD, cases: [{ ...failing(), evidence: null }] }, /cases\[0]\.evidence/],
-    ] as const
-  ) assert.match(Object(parseReports(JSON.stringify(document))[0]).problem, problem);
+Deno.test("assess() uses the screens in other reports to tell hardware from the runtime", () => {
+  const advice = (...reports: Report[]) => rowsOf(reports)[0]!.advice;
+  const [copy, memset] = [reportOf([laidOn("copy-path")]), reportOf([overrun()])];
+  const peer = reportOf([screen()], { host: "peer" });
+  assert.equal(advice(copy, peer), "suspect-hardware");
+  assert.equal(
+    advice(copy, reportOf([screen()], { host: "peer", runtimeVersion: "7" })),
+    "unexplained",
+  );
+  assert.equal(advice(memset, reportOf([screen()])), "runtime-bug");
+  assert.equal(advice(memset, peer), "unexplained");
 });

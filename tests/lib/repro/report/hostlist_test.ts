@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { expandHostList } from "../../../../lib/repro/report/cluster/hostlist.ts";
+import { compressHostList, expandHostList } from "../../../../lib/repro/report/cluster/hostlist.ts";
 
 Deno.test("expandHostList() expands ranges as Slurm does", () => {
   for (
@@ -17,4 +17,10 @@ Deno.test("expandHostList() refuses a list that is malformed, empty or endless",
   for (const list of ["", ",", "n[1-2", "n]", "n[]", "n[a-c]", "n[3-1]", "n[[1]]", ...endless]) {
     assert.throws(() => expandHostList(list), RangeError, list);
   }
+});
+
+Deno.test("compressHostList() gives a list that expands to the same hosts", () => {
+  const hosts = "n03 n01 n02 n07 n9 n10 login gpu5 7 8 a.lab".split(" ");
+  assert.equal(compressHostList(hosts), "n[01-03,07,10],n9,login,gpu5,[7-8],a.lab");
+  assert.deepEqual(expandHostList(compressHostList(hosts)).sort(), hosts.toSorted());
 });

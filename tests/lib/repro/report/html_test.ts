@@ -1,16 +1,32 @@
 import assert from "node:assert/strict";
-import { judge, rank } from "../../../../lib/repro/report/cluster/health.ts";
+import { assess } from "../../../../lib/repro/report/cluster/health.ts";
 import { renderHealthHtml } from "../../../../lib/repro/report/cluster/render.ts";
 import { renderHtml } from "../../../../lib/repro/report/html.ts";
 import type { Report } from "../../../../lib/repro/report/schema.ts";
-import { CONTROL, failing, hostileReport, overrun, pairs, passing, reportOf } from "./samples.ts";
+import {
+  CONTROL,
+  curedReport,
+  failing,
+  HOSTILE,
+  hostileReport,
+  laidOn,
+  overrun,
+  pairs,
+  passing,
+  reportOf,
+} from "./samples.ts";
 
 const headline = (...reports: Report[]) => renderHtml(reports).match(/<h1>(.*)<\/h1>/)![1];
 
 Deno.test("renderHtml() opens with a verdict that never overstates", () => {
   const good = reportOf([passing()]);
   assert.equal(headline(good), "Passed");
-  assert.equal(headline(good, reportOf([failing()])), "Failed: lost-write, XCD 5");
+  assert.equal(headline(good, reportOf([failing()])), "Failed: device 0, lost-write, XCD 5");
+  assert.equal(headline(reportOf([failing(), failing({ device: 1 })])), "Failed");
+  const lacking = passing({ status: "skip", skipped: "missing" });
+  assert.equal(headline(reportOf([passing(), lacking])), "Incomplete");
+  const soft = { devices: [{ index: 0, name: "soft-gpu MI300X" }] };
+  assert.equal(headline(reportOf([passing()], soft)), "Passed on a software GPU");
   assert.equal(headline(reportOf([passing()], { backend: "sim" })), "Passed on the simulator");
   assert.equal(headline(good, { ...good, interrupted: true }), "Incomplete");
   assert.equal(headline({ ...good, error: "no device" }), "Incomplete");
@@ -20,7 +36,8 @@ Deno.test("renderHtml() opens with a verdict that never overstates", () => {
 
 Deno.test("pages show names, numbers and logs as text, and ask for nothing", () => {
   const report = hostileReport();
-  for (const html of [renderHtml([report, report]), renderHealthHtml(rank(judge(report)))]) {
+  const merged = { health: assess([report]), stray: [{ line: HOSTILE, files: [HOSTILE] }] };
+  for (const html of [renderHtml([report, report]), renderHealthHtml(merged)]) {
     assert.match(html, /&lt;script&gt;x&lt;\/script&gt;&quot;/);
     assert.doesNotMatch(html, /<script|<link|\bsrc=|href=|url\(|@import/);
     assert.doesNotMatch(html, CONTROL);
@@ -32,6 +49,18 @@ Deno.test("renderHtml() draws a pitched buffer's wrong bytes at their row and co
   assert.match(html, /viewBox="0 0 8 16"/);
   const rows = Array.from({ length: 12 }, (_, row) => `M5 ${row + 3}h2v-1h-2z`);
   assert.deepEqual(html.match(/(?<= d=")[^"]*/g), [rows.join("")]);
+});
+
+Deno.test("renderHtml() shows advice, bad ranges, cures, the export and the command", () => {
+  const ranges = [{ start: 0x100, end: 0x180, address: "0x7f0100", bits: [3] }];
+  assert.match(
+    renderHtml([reportOf([laidOn("memory", { ranges })])]),
+    /memory at 0x100-0x17f<\/h1>[^]*drain the node[^]*0000:00:00\.0[^]*address 0x7f0100\), bit 3/,
+  );
+  assert.match(
+    renderHtml([curedReport()]),
+    /Workaround: set DEBUG_A=0<[^]*9 of 10 runs failed[^]*\/\/ late[^]*check_graph\.ts late/,
+  );
 });
 
 Deno.test("renderHtml() marks the one pair that failed", () => {

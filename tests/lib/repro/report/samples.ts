@@ -1,6 +1,6 @@
 /** Made-up reports. None of them comes from hardware. */
 
-import type { Evidence, XcdCount } from "../../../../lib/check/findings.ts";
+import type { Diagnosis, Evidence, Suspect, XcdCount } from "../../../../lib/check/findings.ts";
 import { type CaseReport, type Report, summarize } from "../../../../lib/repro/report/schema.ts";
 
 /** Text that would break a terminal, an XML parser or a page if it got through as it is. */
@@ -68,6 +68,48 @@ export function failing(changes: Partial<CaseReport> = {}): CaseReport {
   });
 }
 
+/** A screen that passed. */
+export function screen(changes: Partial<CaseReport> = {}): CaseReport {
+  const coverage = {
+    memoryBytes: 2 ** 32,
+    rounds: 2,
+    bytesMoved: 2 ** 38,
+    seconds: 0.125,
+    widths: [1, 2, 4, 8, 16],
+    xcds: [0, 1, 2, 3, 4, 5, 6, 7],
+    atomics: true,
+    copiedBytes: 2 ** 26,
+  };
+  return passing({ scenario: "screen", name: "memory", coverage, ...changes });
+}
+
+/** A failure that is laid on `suspect`, or on nothing. */
+export function laidOn(suspect?: Suspect, more: Partial<Diagnosis> = {}): CaseReport {
+  const diagnosis = { kind: "corrupted" as const, suspect, xcds: [], summary: "Wrong.", ...more };
+  return failing({ reason: undefined, diagnosis });
+}
+
+/** A report of a failure that one switch cures, and that was exported. */
+export function curedReport(text = "late"): Report {
+  const result = passing({ scenario: "check_graph", name: text, status: "fail", reason: text });
+  const tried = [
+    { setting: "DEBUG_A=0", effect: text, outcome: "cures" as const, failed: 0, total: 8 },
+    { setting: "DEBUG_B=1", effect: text, outcome: "fails" as const, failed: 1, total: 1 },
+  ];
+  return {
+    ...reportOf([result], { os: text, cpu: text }),
+    command: `deno run -A check_graph.ts ${text}`,
+    env: { GPU_MAX_HW_QUEUES: text },
+    switches: [{ ...result, baseline: { failed: 5, total: 6 }, tried }],
+    export: {
+      path: "r.cpp",
+      source: `// ${text}`,
+      compiler: "hipcc",
+      runs: { failed: 9, total: 10 },
+    },
+  };
+}
+
 /** A case that wrote past the end of each row of a pitched buffer. */
 export function overrun(): CaseReport {
   const summary = "Bytes past the end of each row were overwritten.";
@@ -115,7 +157,14 @@ export function reportOf(
   environment: Partial<Report["environment"]> = {},
 ): Report {
   const devices = [...new Set(cases.map(({ device }) => device))].map((index) => (
-    { index, name: "Made-up GPU", arch: "gfx942", xcdCount: 8, memoryBytes: 8 * 2 ** 30 }
+    {
+      index,
+      name: "Made-up GPU",
+      arch: "gfx942",
+      busId: `0000:0${index}:00.0`,
+      xcdCount: 8,
+      memoryBytes: 8 * 2 ** 30,
+    }
   ));
   return {
     schema: 1,
@@ -143,6 +192,7 @@ export function hostileReport(): Report {
     passing(names),
   ];
   return {
+    ...curedReport(HOSTILE),
     ...reportOf(cases, {
       host: HOSTILE,
       library: HOSTILE,

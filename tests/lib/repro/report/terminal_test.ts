@@ -3,6 +3,7 @@ import { stripVTControlCharacters } from "node:util";
 import {
   renderCase,
   renderComparison,
+  renderFollowUp,
   renderFooter,
   renderHeader,
 } from "../../../../lib/repro/report/terminal.ts";
@@ -17,6 +18,7 @@ function renderAll(report: Report, colour: boolean): string {
     renderHeader(report.environment, colour),
     ...report.cases.map((result) => renderCase(result, { colour, showDevice: true })),
     renderFooter(report, colour),
+    renderFollowUp(report, colour),
   ].join("\n");
 }
 
@@ -50,7 +52,7 @@ Deno.test("renderCase() shows bars, notes and trials for a pass", () => {
 Deno.test("a failing report fits a screen, and colour changes nothing else", () => {
   const report = reportOf([failing()], { backend: "sim" });
   const plain = renderAll(report, false);
-  assert.ok(plain.split("\n").length <= 30);
+  assert.ok(plain.split("\n").length <= 32);
   assert.deepEqual(plain.split("\n").filter((line) => line.length >= 100), []);
   const coloured = renderAll(report, true);
   assert.notEqual(coloured, plain);
@@ -94,4 +96,26 @@ Deno.test("renderComparison() finds the differences among thousands of cases tha
   assert.match(text, /≠ .*offset 3 +fail lost-write, XCD 5 +fail lost-write, XCD 2\n/);
   assert.match(text, /≠ .*only here +pass +not run\n/);
   assert.match(text, /3,002 cases: 2 different, 3,000 the same/);
+});
+
+Deno.test("renderCase() gives a fault's role and widths, and what a screen covered", () => {
+  const read = samples.laidOn("reading-xcd", { xcds: [2], widths: [8, 16] });
+  assert.match(renderCase(read, PLAIN), /^FAIL .* corrupted, XCD 2, 8 and 16-byte loads\n/);
+  const before = { correctable: 1, uncorrectable: 0 };
+  const ecc = { before, after: { ...before, correctable: 4 } };
+  const text = renderCase(samples.screen({ ecc }), PLAIN);
+  assert.match(
+    text,
+    /covered +4 GiB for 2 rounds on 8 XCDs, 1, 2, 4, 8 and 16-byte stores and loads/,
+  );
+  assert.match(text, /moved +256 GiB at 2,200 GB\/s\n +ECC +4 corrected \(3 new\), 0 uncorrected$/);
+});
+
+Deno.test("renderFollowUp() names the cure, and renderComparison() each run's variables", () => {
+  const report = samples.curedReport();
+  const text = renderFollowUp(report, false);
+  assert.match(text, /no switch +5 of 6 trials failed\n +cures +DEBUG_A=0 +0 of 8 trials failed/);
+  assert.match(text, /Workaround: set DEBUG_A=0\n\nr\.cpp was built with hipcc, and 9 of 10 runs/);
+  assert.equal(renderFollowUp(reportOf([failing()]), false), "");
+  assert.match(renderComparison([report, report], false), /\nA .*GPU_MAX_HW_QUEUES=late\n/);
 });
