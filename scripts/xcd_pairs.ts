@@ -3,8 +3,8 @@
 import {
   type BufferView,
   type Case,
-  check,
   CheckError,
+  expect,
   formatCount,
   ONE_XCD_SOURCE,
   run,
@@ -17,7 +17,7 @@ import {
 const VALUE = 0x42;
 const GUARD_BYTES = 256;
 
-const SOURCE = `${TRACKING_SOURCE}${ONE_XCD_SOURCE}
+export const PAIR_SOURCE = `${TRACKING_SOURCE}${ONE_XCD_SOURCE}
 typedef unsigned long long u64;
 extern "C" __global__ void write_on(unsigned xcd, u64* claims, unsigned char* data, u64 n, TRACKING) {
   on_one_xcd(xcd, claims, n, [&](u64 i) {
@@ -40,12 +40,11 @@ extern "C" __global__ void read_on(unsigned xcd, u64* claims, const unsigned cha
 function pair(n: number, writer: number, reader: number): Case {
   return {
     pair: { writer, reader },
-    run({ gpu, poison }) {
+    run({ gpu, poison, rerun }) {
       const xcds = gpu.xcds();
-      using module = gpu.compile(SOURCE);
+      using module = gpu.compile(PAIR_SOURCE);
       const write = module.kernel("write_on", ["u32", "ptr", "ptr", "u64", ...TRACKING_PARAMETERS]);
       const read = module.kernel("read_on", ["u32", "ptr", "ptr", "u64", "u8", "ptr"]);
-      const shape = { grid: 2 * gpu.limits.computeUnits, block: 256 };
       const zeroed = (byteLength: number): BufferView => {
         const buffer = gpu.malloc(byteLength);
         buffer.write(new Uint8Array(byteLength));
@@ -57,7 +56,8 @@ function pair(n: number, writer: number, reader: number): Case {
 
       let reruns = 0;
       const findings = poisoned.expectWrite(buffer.subarray(0, n), VALUE, (trial) => {
-        const { target, tracking, rotation } = trial;
+        const { target, shapeOf, tracking, rotation } = trial;
+        const shape = shapeOf(2 * gpu.limits.computeUnits);
         const on = xcds[(xcds.indexOf(writer) + rotation) % xcds.length];
         const claims = [zeroed(2048), zeroed(2048), zeroed(2048)];
         const first = reruns++ === 0;
@@ -68,10 +68,12 @@ function pair(n: number, writer: number, reader: number): Case {
       });
 
       // The reader must have seen every byte, and no wrong one.
-      if (!check(after, BigUint64Array.of(BigInt(n), 0n, 0n)).diagnosis) return;
       const counts = after.read({ into: new BigUint64Array(3) });
       const [bytesRead, stillPoison, corrupted] = Array.from(counts, Number);
       const total = stillPoison + corrupted;
+      if (bytesRead === n && total === 0 || rerun?.purpose === "export") {
+        return void expect(after, BigUint64Array.of(BigInt(n), 0n, 0n));
+      }
       const summary =
         `XCD ${reader} read ${formatCount(bytesRead)} of the bytes that XCD ${writer} ` +
         `wrote, and saw ${formatCount(total)} wrong, but a download found the memory right. ` +

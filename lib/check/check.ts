@@ -3,18 +3,23 @@
 import { hipError_t } from "../../ffi/hip/mod.ts";
 import { addressOf, bytesOf } from "../../ffi/pointer.ts";
 import { enumName } from "../gpu/errors.ts";
-import { parsePattern, type Pattern } from "../gpu/memory/pattern.ts";
 import { extentOf, layoutOf, linear, spanOf } from "../gpu/memory/span.ts";
 import { baseOf, type BufferView, type Memory } from "../gpu/memory/views.ts";
 import { describe, notA, requireInteger } from "../gpu/validate.ts";
+import { describeFindings } from "./describe.ts";
 import { examine, findingsOf } from "./diagnose.ts";
+import {
+  type CheckOptions,
+  type Expectation,
+  type Expected,
+  parsePart,
+  wantsDevice,
+} from "./expectation.ts";
 import type { Findings } from "./findings.ts";
 import { countOnDevice } from "./on_device.ts";
-import type { Expectation } from "./scan.ts";
 import { failed, found, hostOnly, type Range, step, type Writers } from "./steps.ts";
 
-/** A pattern, or an array with every expected byte, rows packed. */
-export type Expected = Pattern;
+export type { Expected };
 
 /** A check failed. */
 export class CheckError extends Error {
@@ -23,9 +28,9 @@ export class CheckError extends Error {
   /** What was found, if it was a check of memory. */
   readonly findings: Findings | undefined;
 
-  /** Describes a failed check. */
-  constructor(message: string, findings?: Findings) {
-    super(message);
+  /** Describes a failed check. The message is the `summary`, and then the findings in full. */
+  constructor(summary: string, findings?: Findings) {
+    super([summary, ...findings ? describeFindings(findings) : []].join("\n"));
     this.findings = findings;
   }
 }
@@ -43,28 +48,39 @@ export function rangeOf(whole: BufferView | Uint8Array): Range {
   return { base: spanOf(whole).allocation.handle, offset: whole.byteOffset, byteLength };
 }
 
-/** Runs a check as one step. */
-export function expectStep<T>(expectation: Expectation, run: () => T, writers?: Writers): T {
-  const { whole, layout, content, poison } = expectation;
-  return step({ kind: "expect", range: rangeOf(whole), layout, content, poison, writers }, run);
+/** Runs a check as one step, and tells observers what it found. */
+export function expectStep(
+  expectation: Expectation,
+  run: () => Findings,
+  how: { writers?: Writers; on?: "device" },
+): Findings {
+  const { whole, pitch: _, staging: __, ...expected } = expectation;
+  return found(step({ kind: "expect", range: rangeOf(whole), ...expected, ...how }, run));
 }
 
-function expectationOf(target: Memory | ArrayBufferView, expected: Expected): Expectation {
+/** Examines memory as one step. */
+export function checkStep(expectation: Expectation, onDevice: boolean): Findings {
+  return expectStep(
+    expectation,
+    () => examine(expectation, onDevice),
+    onDevice ? { on: "device" } : {},
+  );
+}
+
+function expectationOf(
+  target: Memory | ArrayBufferView,
+  expected: Expected,
+  options: CheckOptions,
+): Expectation {
   const span = ArrayBuffer.isView(target) ? undefined : spanOf(target, "target");
   if (target.byteLength === 0) {
     throw new RangeError("The target is empty: there is nothing to check");
   }
-  const content = parsePattern(expected, target.byteLength);
-  if (!span) {
-    return {
-      whole: bytesOf(target as ArrayBufferView),
-      layout: linear(0, target.byteLength),
-      content,
-    };
-  }
+  const layout = span ? layoutOf(span) : linear(0, target.byteLength);
+  const part = parsePart(layout, expected, layout.offset, options);
+  if (!span) return { whole: bytesOf(target as ArrayBufferView), ...part };
   const whole = baseOf(target as Memory).subarray(span.offset, span.offset + extentOf(span));
-  const pitch = span.dimensions > 1 ? span.pitch : undefined;
-  return { whole, layout: layoutOf(span), content, pitch };
+  return { whole, ...part, pitch: span.dimensions > 1 ? span.pitch : undefined };
 }
 
 /**
@@ -84,14 +100,21 @@ function expectationOf(target: Memory | ArrayBufferView, expected: Expected): Ex
  * assert.deepEqual([mismatches.total, diagnosis?.kind, diagnosis?.bit], [2, "corrupted", 0]);
  * ```
  */
-export function check(target: Memory | ArrayBufferView, expected: Expected): Findings {
-  const expectation = expectationOf(target, expected);
-  return found(expectStep(expectation, () => examine(expectation)));
+export function check(
+  target: Memory | ArrayBufferView,
+  expected: Expected,
+  options: CheckOptions = {},
+): Findings {
+  return checkStep(expectationOf(target, expected, options), wantsDevice(options));
 }
 
 /** Like `check`, but throws `CheckError` if any byte is wrong. */
-export function expect(target: Memory | ArrayBufferView, expected: Expected): Findings {
-  return passed(check(target, expected));
+export function expect(
+  target: Memory | ArrayBufferView,
+  expected: Expected,
+  options?: CheckOptions,
+): Findings {
+  return passed(check(target, expected, options));
 }
 
 /**
@@ -106,13 +129,13 @@ export function checkOnDevice(
 ): Findings {
   spanOf(target, "target");
   if (poison !== undefined) requireInteger("poison", poison, 0, 0xff);
-  const expectation = expectationOf(target, expected) as Expectation & { whole: BufferView };
-  return found(expectStep(expectation, () => {
+  const expectation = expectationOf(target, expected, {}) as Expectation<BufferView>;
+  return expectStep(expectation, () => {
     if (hostOnly()) return examine(expectation);
     return findingsOf(expectation, {
       mismatches: countOnDevice({ ...expectation, poison }, false),
     });
-  }));
+  }, { on: "device" });
 }
 
 /** Throws `CheckError` unless a call through `gpu.raw`, just made, returned this status. */

@@ -2,18 +2,32 @@
 
 import { UnavailableError } from "../../ffi/backend.ts";
 import { HipError } from "../gpu/errors.ts";
-import { formatCount, plural } from "../gpu/format.ts";
+import { plural } from "../gpu/format.ts";
 import { sizeOf } from "../gpu/memory/span.ts";
-import type { Diagnosis, Evidence, Findings, Mismatches } from "./findings.ts";
-import { countOnDevice, UnreliableCountError } from "./on_device.ts";
-import { describePlace } from "./runs.ts";
-import { type Expectation, type Reading, scan } from "./scan.ts";
-import { progress } from "./steps.ts";
+import type { BufferView } from "../gpu/memory/views.ts";
+import { describeDamage, describeRegularity } from "./describe.ts";
+import { type Expectation, partsOf } from "./expectation.ts";
+import type { BadRange, Diagnosis, Evidence, Findings, Mismatches } from "./findings.ts";
+import { countOnDevice, suitsDevice, UnreliableCountError } from "./on_device.ts";
+import { type Reading, rescan, scan } from "./scan.ts";
+import { foundSoFar, hostOnly, progress } from "./steps.ts";
 
-/** A diagnosis, and whether the first read is sound enough to lay its bytes at an XCD's door. */
-export interface Verdict {
-  readonly diagnosis: Diagnosis;
-  readonly confirmed: boolean;
+/** HIP makes copies up to this size with a kernel, so they say nothing of the copy engine. */
+const KERNEL_COPY_BYTES = 16 * 1024;
+
+/** Whether copying all of this uses the copy engine. */
+export function usesCopyEngine({ byteLength, kind }: BufferView): boolean {
+  return kind === "device" && byteLength > KERNEL_COPY_BYTES;
+}
+
+/** Asks the device for more, unless it cannot answer. What was found must not be lost for that. */
+export function ifPossible<T>(ask: () => T): T | undefined {
+  try {
+    return ask();
+  } catch (error) {
+    const expected = [UnavailableError, UnreliableCountError, HipError];
+    if (!expected.some((kind) => error instanceof kind)) throw error;
+  }
 }
 
 function kindOf({ stillPoison, corrupted, outOfBounds }: Mismatches): Diagnosis["kind"] {
@@ -21,90 +35,131 @@ function kindOf({ stillPoison, corrupted, outOfBounds }: Mismatches): Diagnosis[
   return stillPoison >= corrupted ? "lost-write" : "corrupted";
 }
 
-function onlyBit({ flippedBits }: Evidence): number | undefined {
-  const bits = flippedBits.flatMap((count, bit) => count > 0 ? [bit] : []);
-  return bits.length === 1 ? bits[0] : undefined;
+function wrongBits({ flippedBits }: Evidence): number[] {
+  return flippedBits.flatMap((count, bit) => count > 0 ? [bit] : []);
 }
 
-function describeRegularity(evidence: Evidence): string {
-  const { wholeLines, periodBytes, only } = evidence.regularity;
-  return [
-    wholeLines && ", in whole 128-byte lines",
-    periodBytes && `, with a period of ${formatCount(periodBytes)} bytes`,
-    only && `, ${describePlace(evidence)}`,
-  ].filter(Boolean).join("");
+/** The diagnosis of memory that is as a read found it. */
+export function asRead({ mismatches, evidence }: Reading, doubt = ""): Diagnosis {
+  const bits = evidence ? wrongBits(evidence) : [];
+  const bit = bits.length === 1 ? bits[0] : undefined;
+  const summary = `${describeDamage(mismatches, bit)}${
+    evidence ? describeRegularity(evidence) : ""
+  }.`;
+  const kind = kindOf(mismatches);
+  return { kind, xcds: [], ...bit !== undefined && { bit }, summary: `${summary} ${doubt}`.trim() };
 }
 
-function describeDamage({ stillPoison, corrupted, outOfBounds }: Mismatches, bit?: number): string {
-  const were = (count: number): string =>
-    `${plural(count, "byte")} ${count === 1 ? "was" : "were"}`;
-  return [
-    stillPoison && `${were(stillPoison)} never written`,
-    corrupted && `${were(corrupted)} wrong${bit === undefined ? "" : ` in bit ${bit}`}`,
-    outOfBounds && `${were(outOfBounds)} written out of bounds`,
-  ].filter(Boolean).join(" and ");
-}
-
-/** A diagnosis that clears the memory and blames a read. */
-export function badReadback(explanation: string): Diagnosis {
+/** The diagnosis where a read found these `mismatches`, and the memory was right afterwards. */
+export function rightLater(explanation: string, mismatches?: Mismatches): Diagnosis {
+  if (mismatches && mismatches.stillPoison === mismatches.total) {
+    const summary = `${explanation} They were still poison, so the write landed late: a wait or ` +
+      "a dependency is missing, in the program or in the runtime. No XCD is named.";
+    return { kind: "late-write", suspect: "ordering", xcds: [], summary };
+  }
   const summary = `${explanation} The read is at fault, or the write landed late. No XCD is named.`;
   return { kind: "bad-readback", xcds: [], summary };
 }
 
-function readByKernel(expectation: Expectation): Mismatches | undefined {
-  const { whole } = expectation;
-  try {
-    return whole instanceof Uint8Array ? undefined : countOnDevice({ ...expectation, whole });
-  } catch (error) {
-    // The verdict is in, and must not be lost because a second opinion cannot be had.
-    const expected = [UnavailableError, UnreliableCountError, HipError];
-    if (!expected.some((kind) => error instanceof kind)) throw error;
-  }
-}
-
-/** Diagnoses a read that found wrong bytes. The download goes first: a kernel may flush caches. */
-export function diagnose(expectation: Expectation, first: Reading): Verdict {
-  progress("reading again");
-  const second = scan(expectation);
-  const kernel = readByKernel(expectation);
-  const evidence = first.evidence!;
-  const right = [
-    second.mismatches.total === 0 && "a second download",
-    kernel?.total === 0 && "a kernel",
-  ].filter(Boolean);
-  if (right.length > 0) {
-    const diagnosis = badReadback(
-      `A download had ${plural(first.mismatches.total, "wrong byte")}` +
-        `${describeRegularity(evidence)}, but ${right.join(" and ")} found the memory right.`,
-    );
-    return { diagnosis, confirmed: false };
-  }
-
-  const confirmed = second.fingerprint === first.fingerprint;
-  const bit = onlyBit(second.evidence!);
-  const summary =
-    `${describeDamage(second.mismatches, bit)}${describeRegularity(second.evidence!)}.` +
-    (confirmed
-      ? ""
-      : " The first download differed from this second one, so reads are unsound too.");
-  const kind = kindOf(second.mismatches);
-  return { diagnosis: { kind, xcds: [], ...bit !== undefined && { bit }, summary }, confirmed };
+/** Lays a failure on memory, once another way of writing has left the same bytes wrong. */
+export function onMemory(diagnosis: Diagnosis, whole: BufferView, evidence: Evidence): Diagnosis {
+  const ranges = evidence.ranges.map(({ start, end }): BadRange => {
+    const differences = evidence.first.filter(({ offset }) => offset >= start && offset < end)
+      .reduce((all, { expected, actual }) => all | expected ^ actual, 0);
+    const bits = [0, 1, 2, 3, 4, 5, 6, 7].filter((bit) => differences >> bit & 1);
+    const address = `0x${(whole.address + BigInt(start)).toString(16)}`;
+    return { start, end, address, bits: differences ? bits : wrongBits(evidence) };
+  });
+  const summary = `${diagnosis.summary} Both a copy and a kernel left them wrong, so the memory ` +
+    "is the suspect.";
+  return { ...diagnosis, suspect: "memory", ranges, summary };
 }
 
 /** The findings of a read, before any diagnosis. */
-export function findingsOf(
-  { whole, layout, poison }: Expectation,
-  { mismatches, evidence }: Pick<Reading, "mismatches" | "evidence">,
-): Findings {
-  const bytesChecked = sizeOf(layout);
+export function findingsOf(expectation: Expectation, { mismatches, evidence }: Reading): Findings {
+  const { whole, poison } = expectation;
+  const bytesChecked = partsOf(expectation).reduce((sum, { layout }) => sum + sizeOf(layout), 0);
   const guardBytesChecked = poison === undefined ? 0 : whole.byteLength - bytesChecked;
   return { bytesChecked, guardBytesChecked, mismatches, ...evidence && { evidence } };
 }
 
-/** Checks by a plain download, and diagnoses whatever is wrong. */
-export function examine(expectation: Expectation): Findings {
+/** Tells observers of wrong bytes, before the device is asked for anything more. */
+function unconfirmed(expectation: Expectation, reading: Reading): Diagnosis {
+  const diagnosis = asRead(reading, "No second read has confirmed it, and no XCD is named.");
+  foundSoFar({ ...findingsOf(expectation, reading), diagnosis });
+  return diagnosis;
+}
+
+/**
+ * Diagnoses a read that found wrong bytes. It is `confirmed` if the memory is really as it was
+ * read. The second download comes before the kernel, whose launch may flush caches.
+ */
+export function diagnose(
+  expectation: Expectation,
+  first: Reading,
+): { diagnosis: Diagnosis; confirmed?: boolean } {
+  const diagnosis = unconfirmed(expectation, first);
+  progress("reading again");
+  const second = ifPossible(() => rescan(expectation, first));
+  if (!second) return { diagnosis };
+  const { total } = second.mismatches;
+  const download = `A download had ${plural(first.mismatches.total, "wrong byte")}` +
+    describeRegularity(first.evidence!);
+  if (total === 0) {
+    const explanation = `${download}, but a second download found the memory right.`;
+    return { diagnosis: rightLater(explanation, first.mismatches) };
+  }
+
+  if (!suitsDevice(expectation)) return stillWrong(first, second);
+  const kernel = ifPossible(() => countOnDevice(expectation));
+  if (kernel?.total === 0) {
+    const explanation = `${download}, but a kernel found the memory right.`;
+    if (!ifPossible(() => rescan(expectation, second))?.evidence) {
+      return { diagnosis: rightLater(explanation, first.mismatches) };
+    }
+    const summary =
+      `${explanation} A download after that was wrong again, so the copy is at fault.`;
+    const suspect = usesCopyEngine(expectation.whole) && { suspect: "copy-path" as const };
+    return { diagnosis: { kind: "bad-readback", ...suspect, xcds: [], summary } };
+  }
+  const landing = kernel && kernel.total < total && total < first.mismatches.total &&
+    first.mismatches.stillPoison === first.mismatches.total;
+  if (!landing) return stillWrong(first, second);
+  return { diagnosis: rightLater(`${download}, and each later read had fewer.`, first.mismatches) };
+}
+
+function stillWrong(first: Reading, second: Reading): { diagnosis: Diagnosis; confirmed: boolean } {
+  const confirmed = second.fingerprint === first.fingerprint;
+  const doubt = "The first download differed from this second one, so either reads are unsound " +
+    "too, or something is still writing.";
+  return { diagnosis: asRead(second, confirmed ? "" : doubt), confirmed };
+}
+
+function examineOnHost(expectation: Expectation): Findings {
   const reading = scan(expectation);
   const findings = findingsOf(expectation, reading);
   if (reading.evidence) findings.diagnosis = diagnose(expectation, reading).diagnosis;
   return findings;
+}
+
+/** Checks, and diagnoses whatever is wrong. A check on the device turns to the host for that. */
+export function examine(expectation: Expectation, onDevice = false): Findings {
+  if (!onDevice || hostOnly() || !suitsDevice(expectation)) return examineOnHost(expectation);
+  let mismatches: Mismatches;
+  try {
+    mismatches = countOnDevice(expectation);
+  } catch (error) {
+    if (error instanceof UnreliableCountError) return examineOnHost(expectation);
+    throw error;
+  }
+  const counted = findingsOf(expectation, { mismatches });
+  if (mismatches.total === 0) return counted;
+  const diagnosis = unconfirmed(expectation, { mismatches });
+  const downloaded = ifPossible(() => examineOnHost(expectation)) ?? { ...counted, diagnosis };
+  if (downloaded.diagnosis) return downloaded;
+  const explanation = "A kernel read wrong bytes, but a download found the memory right.";
+  // A die that still reads the poison when the memory is right is no matter of ordering.
+  const again = ifPossible(() => countOnDevice(expectation));
+  const gone = again?.total === 0 ? mismatches : undefined;
+  return { ...counted, diagnosis: rightLater(explanation, gone) };
 }

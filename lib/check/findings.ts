@@ -82,6 +82,8 @@ export interface XcdCount {
   bytes: number;
   /** How many of them are wrong. */
   mismatches: number;
+  /** How many of its tracking records are damaged or missing, as its other records show. */
+  badRecords?: number;
   /** The base die that it sits on, for parts whose layout is known. */
   aid?: number;
 }
@@ -141,7 +143,10 @@ export interface Findings {
   mismatches: Mismatches;
   /** One row for each XCD that wrote. Absent where writers were not tracked. */
   xcds?: XcdCount[];
-  /** Bytes whose tracking record is damaged or missing, and how many of them are wrong. */
+  /**
+   * Bytes whose tracking record is damaged or missing, or all of them on a target whose XCDs are
+   * unknown, and how many of them are wrong.
+   */
   unknownWriter?: { bytes: number; mismatches: number };
   /** Tracking was by workgroup, since two words for each byte did not fit in device memory. */
   trackedPerWorkgroup?: true;

@@ -8,16 +8,18 @@ import { extentOf, type Layout, linear, sizeOf, spanOf } from "../gpu/memory/spa
 import { baseOf, type BufferView } from "../gpu/memory/views.ts";
 import { planWalk, WALK_PARAMETERS, WALK_SOURCE } from "../gpu/memory/walk.ts";
 import type { Scope } from "../gpu/scope.ts";
+import { mismatchesOf } from "./evidence.ts";
+import { type Expectation, partsOf } from "./expectation.ts";
 import type { Mismatches } from "./findings.ts";
-import { type Expectation, mismatchesOf } from "./scan.ts";
+import { scan } from "./scan.ts";
 
 /** Counts are spread over this many slots, so that atomics do not queue up at one cache line. */
 const SLOTS = 128;
-const [INSIDE, OUTSIDE, LAUNCHES] = [0, 2, 4].map((row) => row * SLOTS);
+const [INSIDE, OUTSIDE, NOT_OUTSIDE, LAUNCHES] = [0, 2, 4, 6].map((row) => row * SLOTS);
 const LOADS = 4;
 
 // Results leave only through atomics, and no warp size is assumed.
-const SOURCE = `${WALK_SOURCE}
+export const COMPARE_SOURCE = `${WALK_SOURCE}
 
 __device__ __forceinline__ unsigned nonzero_bytes(unsigned word) {
   return (((word & 0x7f7f7f7fu) + 0x7f7f7f7fu) | word) & 0x80808080u;
@@ -103,7 +105,7 @@ const COUNTS = new BigUint64Array(LAUNCHES + 1);
 const HALVES = new Uint32Array(COUNTS.buffer);
 
 function checker(scope: Scope): { kernels: Kernel<typeof PARAMETERS>[]; counts: DeviceBuffer } {
-  const module = compileModule(scope, SOURCE, {});
+  const module = compileModule(scope, COMPARE_SOURCE, {});
   const names = ["check_repeating", "check_address", "check_bytes"];
   const kernels = names.map((name) => module.kernel(name, PARAMETERS));
   return { kernels, counts: allocateBuffer(scope, COUNTS.byteLength) };
@@ -132,27 +134,39 @@ function gapsAround(layout: Layout, start: number, end: number): Layout[] {
   ];
 }
 
-/** Counts wrong bytes. `guard` says whether the bytes around the layout count too. */
+/** A fault that spoilt the data could spoil the expected bytes alike, so they are read back. */
+function uploadChecked(to: BufferView, bytes: Uint8Array): BufferView {
+  to.write(bytes);
+  if (!scan({ whole: to, layout: linear(0, bytes.length), content: bytes }).evidence) return to;
+  throw new UnreliableCountError("The expected bytes did not reach the device intact");
+}
+
+/** Whether the kernels can make this comparison. */
+export function suitsDevice(expectation: Expectation): expectation is Expectation<BufferView> {
+  const { whole, poisonBytes, tolerance } = expectation;
+  return !(whole instanceof Uint8Array || poisonBytes || tolerance);
+}
+
+/** Counts wrong bytes. `guard` says whether the bytes around the parts count too. */
 export function countOnDevice(
-  { whole, layout, content, poison }: Expectation & { whole: BufferView },
-  guard: boolean = poison !== undefined,
+  expectation: Expectation<BufferView>,
+  guard: boolean = expectation.poison !== undefined,
 ): Mismatches {
+  const { whole, poison } = expectation;
+  const parts = partsOf(expectation);
   const { device } = spanOf(whole).allocation;
   const base = baseOf(whole);
   const { kernels, counts } = device.shared(checker);
-  const long = content instanceof Uint8Array && content.length > 16;
-  using bytes = long ? allocateBuffer(device.scope, content.length) : null;
-  bytes?.write(content as Uint8Array);
+  using uploads = new DisposableStack();
   counts.memset(0);
 
   let launches = 0n;
-  const launch = (
-    part: Layout,
-    expected: ParsedPattern,
-    row: number,
-    from: BufferView | null,
-  ): void => {
+  const launch = (part: Layout, expected: ParsedPattern, row: number): void => {
     if (sizeOf(part) === 0) return;
+    const long = expected instanceof Uint8Array && expected.length > 16;
+    const from = long
+      ? uploadChecked(uploads.use(allocateBuffer(device.scope, expected.length)), expected)
+      : null;
     const kernel = kernels[from ? 2 : expected instanceof Uint8Array ? 0 : 1];
     const plan = planWalk(
       spanOf(whole).allocation,
@@ -163,11 +177,13 @@ export function countOnDevice(
     kernel.launch(plan, base, plan.walk, (poison ?? 0) * 0x01010101, counts, row, from);
     launches++;
   };
-  launch(layout, content, INSIDE, bytes);
+  for (const { layout, content } of parts) launch(layout, content, INSIDE);
   if (guard) {
-    for (const gap of gapsAround(layout, whole.byteOffset, whole.byteOffset + whole.byteLength)) {
-      launch(gap, Uint8Array.of(poison!), OUTSIDE, null);
-    }
+    const untouched = Uint8Array.of(poison!);
+    const [start, end] = [whole.byteOffset, whole.byteOffset + whole.byteLength];
+    for (const gap of gapsAround(expectation.layout, start, end)) launch(gap, untouched, OUTSIDE);
+    // The further parts lie in the first one's gaps.
+    for (const { layout } of parts.slice(1)) launch(layout, untouched, NOT_OUTSIDE);
   }
 
   counts.read({ into: COUNTS.fill(0xffffffffn) });
@@ -178,5 +194,9 @@ export function countOnDevice(
     );
   }
   const stillPoison = poison === undefined ? 0 : sum(INSIDE + SLOTS);
-  return mismatchesOf(stillPoison, sum(INSIDE) - stillPoison, sum(OUTSIDE));
+  return mismatchesOf(
+    stillPoison,
+    sum(INSIDE) - stillPoison,
+    Math.abs(sum(OUTSIDE) - sum(NOT_OUTSIDE)),
+  );
 }

@@ -1,100 +1,121 @@
 /** Poisoning memory, so that a byte which was never written cannot pass for one that was. */
 
+import { hostArray } from "../../ffi/host_array.ts";
 import { formatHex, formatSize } from "../gpu/format.ts";
 import { PitchedBuffer } from "../gpu/memory/buffers.ts";
-import { type ParsedPattern, parsePattern, POISON } from "../gpu/memory/pattern.ts";
-import { extentOf, type Layout, layoutOf, linear, sizeOf, spanOf } from "../gpu/memory/span.ts";
+import { parsePattern } from "../gpu/memory/pattern.ts";
+import { extentOf, layoutOf, linear, overlap, sizeOf, spanOf } from "../gpu/memory/span.ts";
 import { BufferView, type Memory } from "../gpu/memory/views.ts";
 import { notA } from "../gpu/validate.ts";
-import { type Expected, expectStep, passed, rangeOf } from "./check.ts";
-import { badReadback, examine, findingsOf } from "./diagnose.ts";
-import type { Findings } from "./findings.ts";
-import { countOnDevice, UnreliableCountError } from "./on_device.ts";
-import type { Expectation } from "./scan.ts";
+import { checkStep, passed, rangeOf } from "./check.ts";
+import { examine, ifPossible, onMemory, usesCopyEngine } from "./diagnose.ts";
+import {
+  type CheckOptions,
+  type Expectation,
+  type Expected,
+  parsePart,
+  type Part,
+  wantsDevice,
+} from "./expectation.ts";
+import type { Diagnosis, Findings } from "./findings.ts";
+import { choosePoison, clashes, type Poisoning, writePoison } from "./poison_value.ts";
+import { scan } from "./scan.ts";
 import { found, hostOnly, progress, step } from "./steps.ts";
 import { examineWrite, type Writer } from "./tracked.ts";
-import { upload } from "./transfer.ts";
 
-/** Where the work of a check is done. */
-export interface CheckOptions {
+/** Views of one buffer, each with what it should hold. */
+export type ExpectedViews = readonly (readonly [view: Memory, expected: Expected])[];
+
+/** How to poison. `on` holds for the later checks too. */
+export interface PoisonOptions extends Pick<CheckOptions, "on"> {
   /**
-   * `host`, the default, uses plain copies. `device` uses kernels, which is far faster, and
-   * downloads only to diagnose a failure. A kernel can see data that a copy misses.
+   * What will be written, so that the poison can differ from it. An array that holds every byte
+   * value is taken to begin where the buffer does, unless it is given with its view.
    */
-  on?: "host" | "device";
-}
-
-/** How to poison. */
-export interface PoisonOptions extends CheckOptions {
-  /** What will be written. The poison is 0xde unless this holds that byte. */
-  avoid?: Expected;
+  avoid?: Expected | ExpectedViews;
+  /**
+   * Copies the buffer in one `hipMemcpy` with pageable memory, as a plain C++ test does. That takes
+   * as much host memory as the buffer. By default one above 5 MiB goes in pinned pieces.
+   */
+  wholeCopies?: boolean;
 }
 
 /** The poison cannot be told from what is expected. A scenario's runner retries with another. */
 export class PoisonClashError extends RangeError {
-  /** What was expected. */
+  /** The start of what was expected. */
   readonly expected: Uint8Array;
 
-  /** Describes the clash. */
-  constructor(byte: number, expected: Uint8Array) {
+  constructor(
+    readonly poisoned: Poisoned,
+    readonly parts: readonly Part[],
+    offset: number,
+    byte: number,
+  ) {
     super(
-      `The expected value holds the poison ${formatHex(byte)}, so a lost write would pass. ` +
-        "Use poison(buffer, { avoid: value })",
+      `The expected value holds the poison ${
+        formatHex(byte)
+      } at byte ${offset} of the buffer, so ` +
+        "a lost write would pass. Use poison(buffer, { avoid: [[view, expected]] })",
     );
-    this.expected = expected;
+    this.expected = Uint8Array.of(byte);
   }
 }
 
-/** The usual poison if it does not occur, or else the rarest byte. Zero is too common a fault. */
-function choosePoison(content: ParsedPattern | undefined): number {
-  if (!(content instanceof Uint8Array) || !content.includes(POISON)) return POISON;
-  const counts = new Float64Array(256);
-  for (const byte of content) counts[byte]++;
-  let best = POISON ^ 0xff;
-  for (let byte = 1; byte < 0xff; byte++) if (counts[byte] < counts[best]) best = byte;
-  return best;
+function isViews(value: unknown): value is ExpectedViews {
+  return Array.isArray(value) && Array.isArray(value[0]);
 }
 
-function onDevice({ on = "host" }: CheckOptions): boolean {
-  if (on !== "host" && on !== "device") throw notA("on", '"host" or "device"', on);
-  return on === "device" && !hostOnly();
-}
-
-/** Counts on the device, and turns to the host for the evidence if anything is wrong. */
-function screen(expectation: Expectation & { whole: BufferView }): Findings {
-  let counted: Findings;
-  try {
-    counted = findingsOf(expectation, { mismatches: countOnDevice(expectation) });
-  } catch (error) {
-    if (error instanceof UnreliableCountError) return examine(expectation);
-    throw error;
+function partIn(whole: BufferView, view: Memory, expected: Expected, options: CheckOptions): Part {
+  const span = spanOf(view, "view");
+  const layout = sizeOf(span) === 0 ? linear(whole.byteOffset, 0) : layoutOf(span);
+  const inside = layout.offset >= whole.byteOffset &&
+    layout.offset + extentOf(layout) <= whole.byteOffset + whole.byteLength;
+  if (span.allocation !== spanOf(whole).allocation || !inside) {
+    throw new RangeError("The view is not within the poisoned buffer");
   }
-  if (counted.mismatches.total === 0) return counted;
-  const downloaded = examine(expectation);
-  if (downloaded.diagnosis) return downloaded;
-  const explanation = "A kernel read wrong bytes, but a download found the memory right.";
-  return { ...counted, diagnosis: badReadback(explanation) };
+  return parsePart(layout, expected, whole.byteOffset, options);
 }
 
-/** Poisons a range and reads it back. Gives the findings if the poison is not all there. */
-export function applyPoison(
-  whole: BufferView,
-  byte: number,
-  device: boolean,
-): Findings | undefined {
-  const { byteOffset, byteLength } = whole;
-  const expectation = {
-    whole,
-    layout: linear(byteOffset, byteLength),
-    content: Uint8Array.of(byte),
-  };
-  if (device) whole.fill(byte);
-  else upload(whole, byte);
-  const findings = device ? screen(expectation) : examine(expectation);
+function avoided(buffer: Memory, whole: BufferView, avoid: PoisonOptions["avoid"]): Part[] {
+  if (avoid === undefined) return [];
+  if (isViews(avoid)) return avoid.map(([view, expected]) => partIn(whole, view, expected, {}));
+  const length = ArrayBuffer.isView(avoid) && avoid.byteLength > 16 ? avoid.byteLength : undefined;
+  const layout = (length ?? buffer.byteLength) === buffer.byteLength
+    ? layoutOf(spanOf(buffer))
+    : linear(whole.byteOffset, Math.min(length!, whole.byteLength));
+  return [{ layout, content: parsePattern(avoid, length) }];
+}
+
+/** Tells bad memory from a bad upload, by writing the poison in the other way too. */
+function diagnosePoison(
+  poisoning: Poisoning,
+  byKernel: boolean,
+  { diagnosis, evidence }: Findings,
+): Diagnosis {
+  if (diagnosis!.kind !== "corrupted" || !evidence || poisoning.poisonBytes) return diagnosis!;
+  const firstWrong = (kernel: boolean): number | undefined =>
+    scan(writePoison(poisoning, kernel)).evidence?.first[0].offset;
+  const other = firstWrong(!byKernel);
+  if (other === evidence.first[0].offset && firstWrong(byKernel) === other) {
+    return onMemory(diagnosis!, poisoning.whole, evidence);
+  }
+  const uploadFails = !byKernel && other === undefined && usesCopyEngine(poisoning.whole) &&
+    scan(writePoison({ ...poisoning, poison: poisoning.poison! ^ 0x5a })).evidence;
+  if (!uploadFails) return diagnosis!;
+  const summary = `${diagnosis!.summary} A kernel could write them, and a second upload could not.`;
+  return { ...diagnosis!, suspect: "copy-path", summary };
+}
+
+/** Poisons, and reads back. Gives the findings if the poison is not all there. */
+function applyPoison(poisoning: Poisoning, onDevice: boolean): Findings | undefined {
+  const byKernel = onDevice && !hostOnly();
+  const findings = examine(writePoison(poisoning, byKernel), onDevice);
   if (!findings.diagnosis) return undefined;
-  findings.diagnosis.summary = "The poison did not read back intact, so the operation under test " +
-    `was not run. ${findings.diagnosis.summary}`;
-  return findings;
+  const diagnosis = ifPossible(() => diagnosePoison(poisoning, byKernel, findings)) ??
+    findings.diagnosis;
+  const summary = "The poison did not read back intact, so the operation under test was not run. " +
+    diagnosis.summary;
+  return { ...findings, diagnosis: { ...diagnosis, summary } };
 }
 
 /**
@@ -113,6 +134,14 @@ export function applyPoison(
  * ```
  */
 export function poison(buffer: BufferView | PitchedBuffer, options: PoisonOptions = {}): Poisoned {
+  return poisonAvoiding([], buffer, options);
+}
+
+function poisonAvoiding(
+  learnt: readonly Part[],
+  buffer: BufferView | PitchedBuffer,
+  options: PoisonOptions,
+): Poisoned {
   const whole = buffer instanceof PitchedBuffer ? buffer.flat : buffer;
   if (!(whole instanceof BufferView)) {
     throw notA("buffer", "a buffer, not a part of its rows", buffer);
@@ -120,77 +149,124 @@ export function poison(buffer: BufferView | PitchedBuffer, options: PoisonOption
   if (whole.byteLength === 0) {
     throw new RangeError("The buffer is empty: there is nothing to poison");
   }
-  const { avoid } = options;
-  const wholeLength = ArrayBuffer.isView(avoid) ? avoid.byteLength : undefined;
-  const byte = choosePoison(avoid === undefined ? undefined : parsePattern(avoid, wholeLength));
-  const device = onDevice(options);
+  const onDevice = wantsDevice(options);
+  const chosen = choosePoison(whole, [...avoided(buffer, whole, options.avoid), ...learnt]);
   progress(`poisoning ${formatSize(whole.byteLength)}`);
+  const poisoning = {
+    whole,
+    ...chosen,
+    pitch: buffer instanceof PitchedBuffer ? buffer.pitchBytes : undefined,
+    staging: options.wholeCopies ? hostArray(whole.byteLength) : undefined,
+  };
+  const { poison: byte, poisonBytes: bytes } = chosen;
   const failure = step(
-    { kind: "poison", range: rangeOf(whole), byte },
-    () => applyPoison(whole, byte, device),
+    { kind: "poison", range: rangeOf(whole), byte, bytes, ...onDevice && { on: "device" } },
+    () => applyPoison(poisoning, onDevice),
   );
   if (failure) passed(found(failure));
-  const pitch = buffer instanceof PitchedBuffer ? buffer.pitchBytes : undefined;
-  return new Poisoned(whole, byte, pitch, options);
+  return new Poisoned(poisoning, options.on);
+}
+
+const MOST_RETRIES = 16;
+
+/** A `poison` for a case that is run again after each clash, and then avoids what clashed. */
+export class PoisonRetries {
+  /** For each call, in order. */
+  readonly #learnt: Part[][] = [];
+  readonly #calls = new WeakMap<Poisoned, number>();
+  #count = 0;
+  #retries = 0;
+
+  readonly poison: typeof poison = (buffer, options = {}) => {
+    const call = this.#count++;
+    const poisoned = poisonAvoiding(this.#learnt[call] ?? [], buffer, options);
+    this.#calls.set(poisoned, call);
+    return poisoned;
+  };
+
+  /** Whether running the case again may get past this error. */
+  learn(error: unknown): boolean {
+    if (!(error instanceof PoisonClashError) || !this.#calls.has(error.poisoned)) return false;
+    const learnt = this.#learnt[this.#calls.get(error.poisoned)!] ??= [];
+    this.#count = 0;
+    learnt.push(...error.parts);
+    // A case that expects other bytes in each run would never get past.
+    return ++this.#retries <= MOST_RETRIES;
+  }
 }
 
 /** A poisoned buffer. Each of its checks covers all of it, and throws `CheckError` if it fails. */
 export class Poisoned {
-  /** The poison. */
+  /** The poison. Where `avoid` held every value, some of the bytes that it covers have another. */
   readonly byte: number;
-  readonly #whole: BufferView;
-  readonly #pitch: number | undefined;
-  readonly #options: CheckOptions;
+  readonly #poisoning: Poisoning;
+  readonly #on: CheckOptions["on"];
 
   /** `poison` makes one. */
-  constructor(whole: BufferView, byte: number, pitch: number | undefined, options: CheckOptions) {
-    this.byte = byte;
-    this.#whole = whole;
-    this.#pitch = pitch;
-    this.#options = options;
+  constructor(poisoning: unknown, on: CheckOptions["on"]) {
+    this.#poisoning = poisoning as Poisoning;
+    this.byte = this.#poisoning.poison!;
+    this.#on = on;
   }
 
   /** Checks that a view holds what is expected, and that every other byte is still poison. */
-  expect(view: Memory, expected: Expected, options: CheckOptions = this.#options): Findings {
-    const expectation = this.#expectation(view, expected);
-    const device = onDevice(options);
-    progress(`checking ${formatSize(this.#whole.byteLength)}`);
-    const run = (): Findings => device ? screen(expectation) : examine(expectation);
-    return passed(found(expectStep(expectation, run)));
+  expect(view: Memory, expected: Expected, options?: CheckOptions): Findings;
+  /** The same for several views, which may not overlap. */
+  expect(views: ExpectedViews, options?: CheckOptions): Findings;
+  expect(first: Memory | ExpectedViews, second?: unknown, third?: CheckOptions): Findings {
+    const [views, options = {}] = Array.isArray(first)
+      ? [first as ExpectedViews, second as CheckOptions | undefined]
+      : [[[first as Memory, second as Expected] as const], third];
+    const expectation = this.#expectation(views, options);
+    const onDevice = wantsDevice({ on: options.on ?? this.#on });
+    progress(`checking ${formatSize(expectation.whole.byteLength)}`);
+    return passed(checkStep(expectation, onDevice));
   }
 
   /** Checks that every byte is still poison. */
-  expectUntouched(options?: CheckOptions): Findings {
-    return this.expect(this.#whole.subarray(0, 0), 0, options);
+  expectUntouched({ on }: Pick<CheckOptions, "on"> = {}): Findings {
+    return this.expect(this.#poisoning.whole.subarray(0, 0), 0, { on });
   }
 
   /**
    * Has `write` launch a kernel that tracks its writers, waits for the device, and checks as
-   * `expect` does on the host, with counts by XCD. After a failure it calls `write` again under other
-   * mappings of workgroups to XCDs, which overwrites the buffer.
+   * `expect` does on the host, with counts by XCD. After a failure it calls `write` again with the
+   * work moved, which overwrites the buffer.
    */
   expectWrite(view: BufferView, expected: Expected, write: Writer): Findings {
     if (!(view instanceof BufferView)) throw notA("view", "a linear buffer", view);
     if (view.byteLength === 0) throw new RangeError("The view is empty: there is nothing to write");
-    return passed(found(examineWrite(this.#expectation(view, expected), write)));
+    const expectation = this.#expectation([[view, expected]], {});
+    return passed(examineWrite(expectation, write));
   }
 
-  #expectation(view: Memory, expected: Expected): Expectation & { whole: BufferView } {
-    const span = spanOf(view, "view");
-    const [whole, size] = [this.#whole, sizeOf(span)];
-    const layout: Layout = size === 0 ? linear(whole.byteOffset, 0) : layoutOf(span);
-    const inside = layout.offset >= whole.byteOffset &&
-      layout.offset + extentOf(layout) <= whole.byteOffset + whole.byteLength;
-    if (span.allocation !== spanOf(whole).allocation || !inside) {
-      throw new RangeError("The view is not within the poisoned buffer");
+  #expectation(views: ExpectedViews, options: CheckOptions): Expectation<BufferView> {
+    if (views.length === 0 || !views.every((pair) => Array.isArray(pair) && pair.length === 2)) {
+      throw notA("views", "one or more [view, expected] pairs", views);
     }
-    const content = parsePattern(expected, size);
-    // Long arrays are exempt: they may well hold every byte value, or untouched poison.
-    if (size > 0 && content instanceof Uint8Array && content.includes(this.byte)) {
-      const repeats = content.length < size || content.every((byte) => byte === this.byte);
-      if (repeats) throw new PoisonClashError(this.byte, content.subarray(0, 16));
+    const poisoning = this.#poisoning;
+    const parts = views.map(([view, expected]) => partIn(poisoning.whole, view, expected, options));
+    requireApart(parts);
+    for (const part of parts) {
+      for (const at of clashes(poisoning, part)) {
+        throw new PoisonClashError(this, parts, at, poisoning.poisonBytes?.[at] ?? this.byte);
+      }
     }
-    const pitch = this.#pitch ?? (span.dimensions > 1 ? span.pitch : undefined);
-    return { whole, layout, content, poison: this.byte, pitch };
+    const span = spanOf(views[0][0]);
+    const pitch = poisoning.pitch ?? (span.dimensions > 1 ? span.pitch : undefined);
+    return { ...poisoning, ...parts[0], ...parts.length > 1 && { more: parts.slice(1) }, pitch };
+  }
+}
+
+function requireApart(parts: readonly Part[]): void {
+  const layouts = parts.map(({ layout }) => layout).filter(sizeOf).sort((a, b) =>
+    a.offset - b.offset
+  );
+  for (const [i, layout] of layouts.entries()) {
+    const end = layout.offset + extentOf(layout);
+    for (let j = i + 1; j < layouts.length && layouts[j].offset < end; j++) {
+      if (!overlap(layout, layouts[j])) continue;
+      throw new RangeError(`The views at bytes ${layout.offset} and ${layouts[j].offset} overlap`);
+    }
   }
 }

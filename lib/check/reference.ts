@@ -6,6 +6,8 @@ import type { Layout } from "../gpu/memory/span.ts";
 
 /** The most that is compared at once. */
 export const BLOCK = 64 * 1024;
+/** Below this, a loop beats the cost of calling the native comparison. */
+const SHORT = 256;
 const LAG_PERIODS = 256;
 /** From this pitch on, going row by row costs nothing that shows. */
 const WIDE_PITCH = 8192;
@@ -20,9 +22,21 @@ export class Bytes {
     this.words = new DataView(buffer, byteOffset, byteLength);
   }
 
+  part(at: number, length: number): Uint8Array {
+    return this.bytes.subarray(at, at + length);
+  }
+
   equal(at: number, other: Bytes, otherAt: number, length: number): boolean {
-    const theirs = other.bytes.subarray(otherAt, otherAt + length);
-    return Buffer.compare(this.bytes.subarray(at, at + length), theirs) === 0;
+    if (length >= SHORT) {
+      return Buffer.compare(this.part(at, length), other.part(otherAt, length)) === 0;
+    }
+    let i = 0;
+    while (
+      i + 4 <= length &&
+      this.words.getInt32(at + i, true) === other.words.getInt32(otherAt + i, true)
+    ) i += 4;
+    while (i < length && this.bytes[at + i] === other.bytes[otherAt + i]) i++;
+    return i === length;
   }
 }
 

@@ -1,5 +1,6 @@
 /** What the runs of wrong bytes have in common, in memory that does not grow with their number. */
 
+import type { Bits } from "./bits.ts";
 import type { Evidence, MemoryMap, Regularity } from "./findings.ts";
 
 /** Where a run lies relative to the rows that were to be written. */
@@ -53,11 +54,13 @@ export class Runs {
   #longest = 0;
   #cell = 0;
   #cellEnd = 0;
-  // The last WINDOW runs, and the repetition that they show: `#span` runs every `#period` bytes.
+  // The last WINDOW runs, and the repetition that they show: `#lag` runs every `#period` bytes.
   readonly #starts = new Float64Array(WINDOW);
   readonly #ends = new Float64Array(WINDOW);
-  #span = 0;
+  #lag = 0;
   #period = 0;
+  /** Runs before this one are already known to fit the period. */
+  #compareFrom = 0;
 
   /** `lineOffset` is how far the buffer begins from a cache line. */
   constructor(byteLength: number, lineOffset: number, pitch: number | undefined) {
@@ -66,46 +69,37 @@ export class Runs {
     this.#map = emptyMap(byteLength, pitch);
   }
 
-  /** Adds runs from within one row or one gap: `used` starts and ends, counted from `offset`. */
-  addAll(offset: number, bounds: Int32Array, used: number, place: Place): void {
-    const add = (from: number, to: number): void => {
-      for (let i = from; i < to; i += 2) {
-        const start = offset + bounds[i], end = offset + bounds[i + 1];
-        this.#add(start, end, place(start, end));
+  /** Adds the runs in `length` bytes of one row or one gap, which begin at `offset`. */
+  addAll(offset: number, wrong: Bits, length: number, place: Place): void {
+    const add = (at: number, most: number): number => {
+      for (let start; most-- > 0 && (start = wrong.next(true, at, length)) < length;) {
+        at = wrong.next(false, start, length);
+        this.#add(offset + start, offset + at, place(offset + start, offset + at));
       }
+      return at;
     };
     // After a window's worth, the first ranges, the place and any period are settled.
-    const margin = 2 * (WINDOW + 1);
-    add(0, Math.min(used, margin));
-    const bulk = used > 3 * margin && !this.#wholeLines;
-    if (bulk) this.#addInBulk(offset, bounds, margin, used - margin);
-    add(bulk ? used - margin : margin, used);
-  }
-
-  /** Does what `#add` would for runs that are far from either end of their row, in tight loops. */
-  #addInBulk(offset: number, bounds: Int32Array, from: number, to: number): void {
-    const back = 2 * this.#span, period = this.#period;
-    let repeats = back > 0;
-    for (let i = from - 2; repeats && i < to; i++) {
-      repeats = bounds[i] - bounds[i - back] === period;
+    const margin = WINDOW + 1;
+    let at = add(0, margin);
+    const rest = wrong.countRuns(at, length);
+    if (rest > 2 * margin && !this.#wholeLines) {
+      // Those between the margins are only counted. The last margin fills the window again.
+      this.#close(false);
+      this.#end = -1;
+      if (this.#lag > 0 && !wrong.repeats(this.#period, at, wrong.lastRuns(1, length))) {
+        this.#lag = 0;
+      }
+      const tail = wrong.lastRuns(margin, length);
+      this.#mapRange(
+        offset + at,
+        offset + tail,
+        (from, to) => wrong.count(from - offset, to - offset),
+      );
+      this.#compareFrom = this.#count + rest - 1;
+      this.#count += rest - margin;
+      at = tail;
     }
-    if (!repeats) this.#span = 0;
-
-    for (let i = from; i < to;) {
-      this.#mapRun(offset + bounds[i], offset + bounds[i + 1]);
-      const cellEnd = Math.min(this.#cellEnd - offset, bounds[to - 1]) | 0;
-      let bytes = 0;
-      for (i += 2; i < to && bounds[i + 1] <= cellEnd; i += 2) bytes += bounds[i + 1] - bounds[i];
-      this.#map.counts[this.#cell] += bytes;
-    }
-
-    // The last of them is left open, as `#add` leaves it, with those before it in the window.
-    this.#count += (to - from) / 2;
-    for (let age = 1; age <= WINDOW; age++) {
-      this.#starts[this.#count - age & WINDOW - 1] = offset + bounds[to - 2 - 2 * age];
-      this.#ends[this.#count - age & WINDOW - 1] = offset + bounds[to - 1 - 2 * age];
-    }
-    [this.#start, this.#end] = [offset + bounds[to - 2], offset + bounds[to - 1]];
+    add(at, Infinity);
   }
 
   #add(start: number, end: number, flags: number): void {
@@ -117,14 +111,14 @@ export class Runs {
     this.#end = end;
     this.#edges = this.#edges & STARTS_ROW | flags & ENDS_ROW;
     this.#places |= flags & (STARTS_ROW - 1);
-    this.#mapRun(start, end);
+    this.#mapRange(start, end, (from, to) => to - from);
   }
 
-  #mapRun(start: number, end: number): void {
+  #mapRange(start: number, end: number, wrongIn: (from: number, to: number) => number): void {
     while (start < end) {
       if (start >= this.#cellEnd) this.#findCell(start);
       const stop = Math.min(end, this.#cellEnd);
-      this.#map.counts[this.#cell] += stop - start;
+      this.#map.counts[this.#cell] += wrongIn(start, stop);
       start = stop;
     }
   }
@@ -134,7 +128,7 @@ export class Runs {
     const only = ONLY[this.#places];
     const regularity: Regularity = {
       ...this.#wholeLines && this.#longest >= LINE && { wholeLines: true as const },
-      ...this.#span > 0 && { periodBytes: this.#period },
+      ...this.#lag > 0 && { periodBytes: this.#period },
       ...only && { only },
     };
     return { rangeCount: this.#count, ranges: this.#ranges, regularity, map: this.#map };
@@ -162,7 +156,7 @@ export class Runs {
     this.#starts[index & WINDOW - 1] = start;
     this.#ends[index & WINDOW - 1] = end;
     if (index >= WINDOW) {
-      if (this.#span > 0 && !this.#repeats(index, last)) this.#span = 0;
+      if (this.#lag > 0 && index >= this.#compareFrom && !this.#repeats(index, last)) this.#lag = 0;
     } else if (last || index === WINDOW - 1) {
       this.#findPeriod(last);
     }
@@ -170,19 +164,19 @@ export class Runs {
 
   /** The first run may be cut short at its start, and the last at its end. */
   #repeats(index: number, last: boolean): boolean {
-    const now = index & WINDOW - 1, then = index - this.#span & WINDOW - 1;
-    return (index === this.#span || this.#starts[now] - this.#starts[then] === this.#period) &&
+    const now = index & WINDOW - 1, then = index - this.#lag & WINDOW - 1;
+    return (index === this.#lag || this.#starts[now] - this.#starts[then] === this.#period) &&
       (last || this.#ends[now] - this.#ends[then] === this.#period);
   }
 
   #findPeriod(complete: boolean): void {
     const count = this.#count;
-    for (this.#span = 1; 3 * this.#span <= count; this.#span++) {
-      this.#period = this.#ends[this.#span] - this.#ends[0];
-      let index = this.#span;
+    for (this.#lag = 1; 3 * this.#lag <= count; this.#lag++) {
+      this.#period = this.#ends[this.#lag] - this.#ends[0];
+      let index = this.#lag;
       while (index < count && this.#repeats(index, complete && index === count - 1)) index++;
       if (index === count) return;
     }
-    this.#span = 0;
+    this.#lag = 0;
   }
 }

@@ -1,9 +1,8 @@
 /** Lets a runner count a case's checks, and an exporter record them beside the HIP calls. */
 
 import { notify, observers } from "../../ffi/observer.ts";
-import type { ParsedPattern } from "../gpu/memory/pattern.ts";
-import type { Layout } from "../gpu/memory/span.ts";
 import { type Aside, type GpuObserver, runStep } from "../gpu/observer.ts";
+import type { Part } from "./expectation.ts";
 import type { Findings } from "./findings.ts";
 
 /** A range of memory that a step covers. */
@@ -24,15 +23,18 @@ export interface Writers {
 
 /** One thing that the checking code does. The HIP calls made within it are not the case's own. */
 export type Step =
-  | { kind: "poison"; range: Range; byte: number }
-  /** `layout` holds `content`. If there is a `poison`, the rest of `range` holds that. */
-  | {
+  /** `range` is set to `byte`, or to `bytes` where no one value would do, and read back. */
+  | { kind: "poison"; range: Range; byte: number; bytes?: Uint8Array; on?: "device" }
+  /** Each part holds its `content`. The rest of `range` holds `poisonBytes` or `poison`, if any. */
+  | Part & {
     kind: "expect";
     range: Range;
-    layout: Layout;
-    content: ParsedPattern;
+    more?: readonly Part[];
     poison?: number;
+    poisonBytes?: Uint8Array;
     writers?: Writers;
+    /** Where the case asked for it to run. */
+    on?: "device";
   }
   /** The last HIP call returned `status`, and should have returned `expected`. */
   | { kind: "status"; status: number; expected: number }

@@ -1,4 +1,4 @@
-/** A write whose kernel records who wrote each byte: the run, the verdict, and then the inquiry. */
+/** A write whose kernel records who wrote each byte: the run, the check, and then the reruns. */
 
 import { formatSize, plural } from "../gpu/format.ts";
 import type { Arguments } from "../gpu/kernel/arguments.ts";
@@ -6,24 +6,33 @@ import type { LaunchShape } from "../gpu/kernel/kernel.ts";
 import { allocateBuffer } from "../gpu/memory/buffers.ts";
 import { spanOf } from "../gpu/memory/span.ts";
 import { baseOf, type BufferView } from "../gpu/memory/views.ts";
-import { HipError } from "../gpu/errors.ts";
 import { probeXcds } from "../gpu/xcd.ts";
-import { blame, type Repeat } from "./blame.ts";
+import { type Attempt, type Blame, blame, type Move } from "./blame.ts";
 import { expectStep } from "./check.ts";
-import { badReadback, diagnose, findingsOf } from "./diagnose.ts";
-import type { Diagnosis, Findings } from "./findings.ts";
-import { applyPoison } from "./poison.ts";
-import { type Bitmap, type Expectation, type Reading, scan } from "./scan.ts";
-import { progress } from "./steps.ts";
-import { GROUP, Tracker } from "./tracker.ts";
-import { type TRACKING_PARAMETERS, UNKNOWN, xcdsPerAid } from "./xcd.ts";
+import {
+  diagnose,
+  findingsOf,
+  ifPossible,
+  onMemory,
+  rightLater,
+  usesCopyEngine,
+} from "./diagnose.ts";
+import type { Expectation } from "./expectation.ts";
+import type { Diagnosis, Evidence, Findings } from "./findings.ts";
+import { writePoison } from "./poison_value.ts";
+import { GROUP, GROUPS_PER_ROW, type TRACKING_PARAMETERS, UNKNOWN, xcdRows } from "./records.ts";
+import { scan } from "./scan.ts";
+import { foundSoFar, progress } from "./steps.ts";
+import { Tracker, type Writes } from "./tracker.ts";
 
 /** What a tracked kernel is launched with. */
 export interface TrackedWrite {
   /** Where to write. On a rerun it may be in another allocation. */
   readonly target: BufferView;
-  /** One thread for each byte, in workgroups of 256. */
+  /** One thread for each byte, in workgroups of 256. A rerun adds idle workgroups. */
   readonly shape: LaunchShape;
+  /** The shape for a kernel that places its work itself, with so many workgroups of 256. */
+  shapeOf(workgroups: number): LaunchShape;
   /** The arguments for the kernel's `TRACKING` parameters. */
   readonly tracking: Arguments<typeof TRACKING_PARAMETERS>;
   /** By how many XCDs to move the work: 0 at first. `tracked_index()` applies it by itself. */
@@ -33,107 +42,158 @@ export interface TrackedWrite {
 /** Launches a kernel that calls `track(i)` for each byte `i` of the target that it writes. */
 export type Writer = (write: TrackedWrite) => void;
 
-type OnDevice = Expectation & { whole: BufferView };
+const AROUND = 32 * 1024;
+const UNMOVED: Move = { addresses: 0, workgroups: 0, elsewhere: false };
 
-/** A grid stays below 2^32 threads across, in rows that keep the XCDs in step. */
-const GROUPS_PER_ROW = 840 * 2 ** 14;
-
-function run({ whole, layout }: OnDevice, write: Writer, tracker: Tracker, rotation: number): void {
-  const target = baseOf(whole).subarray(layout.offset, layout.offset + layout.width);
-  const groups = Math.ceil(layout.width / GROUP);
-  const grid = [Math.min(groups, GROUPS_PER_ROW), Math.ceil(groups / GROUPS_PER_ROW)] as const;
-  write({ target, shape: { grid, block: GROUP }, tracking: tracker.begin(rotation), rotation });
-  spanOf(whole).allocation.device.synchronize();
+function modulo(value: number, count: number): number {
+  return (value % count + count) % count;
 }
 
-function repeater(first: OnDevice, write: Writer, tracker: Tracker, wrong?: Bitmap): Repeat {
-  return (rotation, elsewhere) => {
-    progress(elsewhere ? "writing another allocation" : `writing again, rotated by ${rotation}`);
-    const { byteOffset, byteLength } = first.whole;
-    const { allocation } = spanOf(first.whole);
-    try {
-      using other = elsewhere
-        ? allocateBuffer(allocation.scope, allocation.byteLength, allocation.kind)
-        : undefined;
-      const whole = other?.subarray(byteOffset, byteOffset + byteLength) ?? first.whole;
-      if (applyPoison(whole, first.poison!, false)) return undefined;
-      run({ ...first, whole }, write, tracker, rotation);
-      const reading = scan({ ...first, whole }, true);
-      const { newGroups } = tracker.attribute(reading.wrong, elsewhere ? undefined : wrong);
-      if (tracker.misread) return undefined;
-      return {
-        failed: reading.mismatches.total > 0,
-        newGroups,
-        revisit: (index) => ({
-          xcd: tracker.writerOf(index).xcd,
-          good: !reading.wrong?.has(index),
-        }),
-      };
-    } catch (error) {
-      if (!(error instanceof HipError)) throw error;
-    }
-  };
-}
+class TrackedCheck {
+  readonly #expectation: Expectation<BufferView>;
+  readonly #write: Writer;
+  readonly #tracker: Tracker;
+  /** From the start of the checked memory to the target. */
+  readonly #origin: number;
+  #xcdCount = 1;
 
-/** The diagnosis where the data is right. Tracking records are writes too, and can be lost. */
-function diagnoseRecords({ misread }: Tracker, untracked: number): Diagnosis | undefined {
-  if (misread) return badReadback("The data is right, but two reads of its tracking disagreed.");
-  if (untracked === 0) return undefined;
-  const summary = `The data is right, but the tracking records of ${plural(untracked, "byte")} ` +
-    "are damaged or missing. Unless the kernel skips track(), writes were lost. No XCD is named.";
-  return { kind: "lost-write", xcds: [], summary };
-}
-
-function investigate(
-  expectation: OnDevice,
-  write: Writer,
-  tracker: Tracker,
-  reading: Reading,
-): Findings {
-  const { whole, layout } = expectation;
-  const { device } = spanOf(whole).allocation;
-  const verdict = reading.evidence && diagnose(expectation, reading);
-  progress("reading the tracking");
-  const written = tracker.written();
-  const attribution = tracker.attribute(reading.wrong);
-  for (const byte of reading.evidence?.first ?? []) {
-    const index = whole.byteOffset + byte.offset - layout.offset;
-    if (byte.kind !== "outOfBounds") Object.assign(byte, tracker.writerOf(index));
+  constructor(expectation: Expectation<BufferView>, write: Writer, tracker: Tracker) {
+    this.#expectation = expectation;
+    this.#write = write;
+    this.#tracker = tracker;
+    this.#origin = expectation.layout.offset - expectation.whole.byteOffset;
   }
 
-  const xcds = device.shared(probeXcds);
-  const perAid = xcdsPerAid(device.backend.arch(device.index), xcds.length);
-  const rows = written.map((bytes, id) => ({ bytes, mismatches: attribution.mismatches[id] }));
-  const findings = findingsOf(expectation, reading);
-  findings.xcds = rows.slice(0, UNKNOWN)
-    .map((row, id) => ({ id, ...row, ...perAid && { aid: Math.floor(id / perAid) } }))
-    .filter(({ bytes, mismatches }) => bytes + mismatches > 0);
-  if (written[UNKNOWN] > 0) findings.unknownWriter = rows[UNKNOWN];
-  if (tracker.perWorkgroup) findings.trackedPerWorkgroup = true;
-
-  const diagnosis = verdict?.diagnosis ?? diagnoseRecords(tracker, written[UNKNOWN]);
-  if (!diagnosis) return findings;
-  if (verdict?.confirmed && tracker.misread) {
-    diagnosis.summary += " No XCD is named: two reads of the tracking disagreed.";
-  } else if (verdict?.confirmed) {
-    const repeat = repeater(expectation, write, tracker, reading.wrong);
-    const { xcds: named, reason } = blame(attribution, written, xcds, repeat);
-    diagnosis.xcds = named;
-    diagnosis.summary += ` ${reason}`;
+  /**
+   * Workgroups go round the XCDs in the order of their place in the grid. So a second layer in z
+   * moves them all on by the size of the first, which stays idle, and `blockIdx.x` is as it was.
+   */
+  run(whole: BufferView, move: Move): void {
+    const { offset, width } = this.#expectation.layout;
+    const count = this.#xcdCount, layer = move.workgroups > 0 ? 1 : 0;
+    const shapeOf = (groups: number): LaunchShape => {
+      const row = Math.min(groups, GROUPS_PER_ROW);
+      const padding = layer * modulo(move.workgroups - row, count);
+      return { grid: [row + padding, Math.ceil(groups / row), 1 + layer], block: GROUP };
+    };
+    // Addresses go a third of the way round too, so that even a long row of bad workgroups shows.
+    const groups = Math.ceil(width / GROUP);
+    const far = count * Math.max(1, Math.floor(groups / count / 3));
+    const turn = move === UNMOVED ? 0 : far + modulo(move.workgroups - move.addresses, count);
+    this.#write({
+      target: baseOf(whole).subarray(offset, offset + width),
+      shape: shapeOf(groups),
+      shapeOf,
+      tracking: this.#tracker.begin(turn, layer),
+      rotation: move.addresses,
+    });
+    spanOf(whole).allocation.device.synchronize();
   }
-  return { ...findings, diagnosis };
+
+  #rerun(move: Move): Attempt | undefined {
+    progress(move.elsewhere ? "writing another allocation" : "writing again, with the work moved");
+    const { whole: first } = this.#expectation;
+    const { scope, byteLength, kind } = spanOf(first).allocation;
+    using other = move.elsewhere ? allocateBuffer(scope, byteLength, kind) : undefined;
+    const whole = other?.subarray(first.byteOffset, first.byteOffset + first.byteLength) ?? first;
+    const expectation = { ...this.#expectation, whole };
+    if (scan(writePoison(expectation)).evidence) return undefined;
+    this.run(whole, move);
+    const { writes, attempt } = this.#tracker.read(scan(expectation, true).wrong, this.#origin);
+    const recorded = writes.written[UNKNOWN] < expectation.layout.width;
+    return recorded && !writes.unsteady ? attempt : undefined;
+  }
+
+  /** Whether the first wrong bytes stay wrong when a copy, large enough to be no kernel, writes them. */
+  #resistsCopies({ first }: Evidence): boolean {
+    const { whole } = this.#expectation;
+    return first.every(({ offset, expected }) => {
+      const start = Math.max(0, offset - AROUND);
+      const around = whole.subarray(start, Math.min(whole.byteLength, offset + AROUND));
+      around.write(new Uint8Array(around.byteLength).fill(expected));
+      return around.read()[offset - start] !== expected;
+    });
+  }
+
+  #blamed(diagnosis: Diagnosis, { follows, xcds, reason }: Blame, evidence?: Evidence): Diagnosis {
+    const blamed = { ...diagnosis, xcds, summary: `${diagnosis.summary} ${reason}` };
+    if (follows === "xcd") return { ...blamed, suspect: "writing-xcd" };
+    if (follows === "workgroup") return { ...blamed, suspect: "kernel" };
+    const { whole } = this.#expectation;
+    if (!evidence || follows !== "address" && !usesCopyEngine(whole)) return blamed;
+    const resists = ifPossible(() => this.#resistsCopies(evidence));
+    if (resists) return onMemory(blamed, whole, evidence);
+    if (resists !== false || follows !== "address") return blamed;
+    return {
+      ...blamed,
+      summary: `${blamed.summary} A copy can write them, so check the kernel's indexing too.`,
+    };
+  }
+
+  /** The first thing to read the device is a plain download. */
+  examine(): Findings {
+    const expectation = this.#expectation;
+    const reading = scan(expectation, true);
+    const data = reading.evidence && diagnose(expectation, reading);
+    const findings = findingsOf(expectation, reading);
+    progress("reading the tracking");
+    const readTracking = () => {
+      const { device } = spanOf(expectation.whole).allocation;
+      const { writes, attempt } = this.#tracker.read(reading.wrong, this.#origin);
+      const xcds = device.shared(probeXcds);
+      Object.assign(
+        findings,
+        xcdRows(device, writes.written, writes.mismatches, writes.badRecords),
+      );
+      if (this.#tracker.perWorkgroup) findings.trackedPerWorkgroup = true;
+      for (const byte of reading.evidence?.first ?? []) {
+        if (byte.kind === "outOfBounds" || xcds.length === 0) continue;
+        Object.assign(byte, this.#tracker.writerOf(byte.offset - this.#origin));
+      }
+      return { xcds, writes, attempt };
+    };
+    const tracking = data ? ifPossible(readTracking) : readTracking();
+    if (!tracking) return { ...findings, diagnosis: data!.diagnosis };
+
+    const { xcds, writes, attempt } = tracking;
+    const diagnosis = data?.diagnosis ?? diagnoseRecords(writes);
+    if (!diagnosis) return findings;
+    const confirmed = data ? data.confirmed : diagnosis.kind !== "bad-readback";
+    if (!confirmed) return { ...findings, diagnosis };
+    const unnamed = (why: string): Findings => ({
+      ...findings,
+      diagnosis: { ...diagnosis, summary: `${diagnosis.summary} No XCD is named: ${why}.` },
+    });
+    if (writes.unsteady) return unnamed("two reads of the tracking disagreed");
+    foundSoFar(unnamed("the reruns that tell a die from an address did not finish"));
+    this.#xcdCount = Math.max(1, xcds.length);
+    const outcome = blame(attempt, xcds, (move) => ifPossible(() => this.#rerun(move)));
+    return { ...findings, diagnosis: this.#blamed(diagnosis, outcome, reading.evidence) };
+  }
 }
 
-/** Runs a tracked write. The verdict is a plain download, before anything else reads the device. */
-export function examineWrite(expectation: OnDevice, write: Writer): Findings {
+/** The diagnosis where the data is right. Tracking records are writes too, and can go wrong. */
+function diagnoseRecords(writes: Writes): Diagnosis | undefined {
+  if (writes.unsteady || writes.misread) {
+    return rightLater("The data is right, but two reads of its tracking disagreed.");
+  }
+  const bad = writes.badRecords.reduce((sum, count) => sum + count);
+  if (bad === 0) return undefined;
+  const corrupted = 2 * writes.corruptedRecords >= bad;
+  const what = corrupted
+    ? "had wrong bits"
+    : "went unwritten, by a lost write or a skipped track()";
+  const summary = `The data is right, but ${plural(bad, "tracking record")} ${what}.`;
+  return { kind: corrupted ? "corrupted" : "lost-write", xcds: [], widths: [4], summary };
+}
+
+/** Runs a tracked write, and checks it. */
+export function examineWrite(expectation: Expectation<BufferView>, write: Writer): Findings {
   const { whole, layout } = expectation;
   using tracker = new Tracker(spanOf(whole).allocation.scope, layout.width);
+  const check = new TrackedCheck(expectation, write, tracker);
   progress(`writing ${formatSize(layout.width)}`);
-  run(expectation, write, tracker, 0);
+  check.run(whole, UNMOVED);
   progress(`checking ${formatSize(whole.byteLength)}`);
-  return expectStep(
-    expectation,
-    () => investigate(expectation, write, tracker, scan(expectation, true)),
-    tracker.writers,
-  );
+  return expectStep(expectation, () => check.examine(), { writers: tracker.writers });
 }

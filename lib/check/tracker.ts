@@ -3,33 +3,56 @@
 import { Buffer } from "node:buffer";
 import type { Arguments } from "../gpu/kernel/arguments.ts";
 import { allocateBuffer, type DeviceBuffer } from "../gpu/memory/buffers.ts";
-import { POISON } from "../gpu/memory/pattern.ts";
 import type { Scope } from "../gpu/scope.ts";
-import type { Bitmap } from "./scan.ts";
+import { Bits } from "./bits.ts";
+import type { Attempt, Failure } from "./blame.ts";
+import {
+  countWriters,
+  GROUP,
+  isCorrupted,
+  nextTag,
+  placeIn,
+  type TRACKING_PARAMETERS,
+  UNKNOWN,
+  writerInPair,
+} from "./records.ts";
 import type { Writers } from "./steps.ts";
-import { countWriters, type TRACKING_PARAMETERS, UNKNOWN, writerIn } from "./xcd.ts";
 
-/** Threads in a workgroup of a tracked kernel, and so the bytes that it writes. */
-export const GROUP = 256;
-const PIECE = 2 ** 20;
-const SAMPLES = 16;
+/** The bytes whose records are downloaded at once. */
+const PIECE = 2 ** 19;
+const KEPT_FAILURES = 2048;
 
-let lastTag = Math.floor(Math.random() * 2 ** 23);
-
-/** Wrong bytes by their writer. Each array has a place for every XCD id, and one for `UNKNOWN`. */
-export interface Attribution {
-  readonly mismatches: number[];
-  /** Workgroups with a wrong byte that was right in the first run. */
-  readonly newGroups: number[];
-  /** A few of the wrong bytes, each from a different workgroup. */
-  readonly samples: number[][];
+function perWriter(): number[] {
+  return new Array(UNKNOWN + 1).fill(0);
 }
 
-/** Two words for each byte or, where they would not fit in device memory, for each workgroup. */
+/** What one run's records show. Each array has a place for every XCD id, and one for `UNKNOWN`. */
+export class Writes {
+  written = perWriter();
+  readonly mismatches = perWriter();
+  /** Records that are not valid, by the writer of the valid ones beside them. */
+  readonly badRecords = perWriter();
+  /** How many of those were written with wrong bits. The rest were not written. */
+  corruptedRecords = 0;
+  /** Whether two downloads of the records disagreed. */
+  unsteady = false;
+  /** Whether a kernel read bad records where a download found none. */
+  misread = false;
+  /** The first wrong byte or bad record of each workgroup's worth of bytes. */
+  readonly failures: Failure[] = [];
+  readonly #kept = perWriter();
+
+  keep(failure: Failure): void {
+    if (this.#kept[failure.xcd]++ < KEPT_FAILURES) this.failures.push(failure);
+  }
+}
+
+/**
+ * Two words for each byte or, where they would not fit in device memory, for each workgroup.
+ * Nothing touches them before the kernel does: the tag tells a record from what was there.
+ */
 export class Tracker implements Disposable {
   readonly perWorkgroup: boolean;
-  /** Whether two reads of the records have disagreed. */
-  misread = false;
   readonly #byteLength: number;
   readonly #shift: number;
   readonly #xcds: DeviceBuffer;
@@ -37,25 +60,22 @@ export class Tracker implements Disposable {
   #tag = 0;
 
   constructor(scope: Scope, byteLength: number) {
-    const allocate = (records: number): DeviceBuffer[] => {
-      using stack = new DisposableStack();
-      const pair = [0, 1].map(() => stack.use(allocateBuffer(scope, 4 * records)));
-      stack.move();
-      return pair;
-    };
     this.#byteLength = byteLength;
-    // The margin leaves room for the runtime's and the checks' own small allocations.
-    this.perWorkgroup = 8 * byteLength > 0.95 * scope.device.memory().freeBytes;
+    // The margins leave room for a rerun's second buffer, and for the runtime's own allocations.
+    this.perWorkgroup = 9 * byteLength > 0.95 * scope.device.memory().freeBytes;
     this.#shift = this.perWorkgroup ? Math.log2(GROUP) : 0;
-    [this.#xcds, this.#cus] = allocate(Math.ceil(byteLength / 2 ** this.#shift));
+    const size = 4 * (this.#recordOf(byteLength - 1) + 1);
+    using stack = new DisposableStack();
+    this.#cus = stack.use(allocateBuffer(scope, size));
+    this.#xcds = allocateBuffer(scope, size);
+    stack.move();
   }
 
-  /** Poisons the records, and gives the arguments for the next run. */
-  begin(rotation: number): Arguments<typeof TRACKING_PARAMETERS> {
-    this.#tag = lastTag = lastTag % 0xffffff + 1;
-    this.#xcds.memset(POISON);
-    this.#cus.memset(POISON);
-    return [this.#xcds, this.#cus, this.#tag, this.#shift, rotation];
+  /** The arguments for a run in which workgroup 0 of this `layer` has the bytes of workgroup `turn`. */
+  begin(turn: number, layer: number): Arguments<typeof TRACKING_PARAMETERS> {
+    const groups = Math.ceil(this.#byteLength / GROUP);
+    this.#tag = nextTag();
+    return [this.#xcds, this.#cus, this.#tag, this.#shift, groups, turn % groups, layer];
   }
 
   /** Where the last run's records are. */
@@ -63,80 +83,107 @@ export class Tracker implements Disposable {
     return { records: this.#xcds.address, tag: this.#tag, shift: this.#shift };
   }
 
-  /** The bytes that each XCD wrote. */
-  written(): number[] {
-    const tally = (): number[] | undefined =>
-      countWriters(this.#xcds, this.#byteLength, this.#tag, this.#shift);
-    const first = tally();
-    if (first?.[UNKNOWN] === 0) return first;
-    const second = tally();
-    if (!first || String(first) !== String(second)) this.misread = true;
-    return second ?? [...new Array(UNKNOWN).fill(0), this.#byteLength];
-  }
-
   /** Who wrote one byte. */
   writerOf(index: number): { xcd?: number; cu?: number } {
-    const at = this.#recordOf(index);
-    const xcd = writerIn(this.#read(this.#xcds, at, new Uint32Array(1))[0], this.#tag);
-    if (xcd === UNKNOWN) return {};
-    const [cu] = this.#read(this.#cus, at, new Uint32Array(1));
-    return cu >>> 16 === (this.#tag & 0xffff) ? { xcd, cu: cu & 0xffff } : { xcd };
+    const [[xcdRecord], [cuRecord]] = this.#download(this.#recordOf(index), 1);
+    const xcd = writerInPair(xcdRecord, cuRecord, this.#tag);
+    return xcd === UNKNOWN ? {} : { xcd, cu: placeIn(cuRecord).cu };
   }
 
-  /** Sorts wrong bytes by writer. Only the records near them are downloaded. */
-  attribute(wrong: Bitmap | undefined, wrongAtFirst?: Bitmap): Attribution {
-    const perWriter = <T>(make: () => T): T[] => Array.from({ length: UNKNOWN + 1 }, make);
-    const [mismatches, newGroups] = [perWriter(() => 0), perWriter(() => 0)];
-    const samples = perWriter<number[]>(() => []);
-    const scratch = new Uint32Array(wrong ? Math.min(PIECE, this.#byteLength) : 0);
-    let [sampledGroup, newGroup] = [-1, -1];
-    for (let start = 0; wrong && start < this.#byteLength; start += PIECE) {
-      const end = Math.min(start + PIECE, this.#byteLength);
-      const bits = wrong.bits.subarray(start / 8, Math.ceil(end / 8));
-      if (bits.every((eight) => eight === 0)) continue;
-      const count = this.#recordOf(end - 1) - this.#recordOf(start) + 1;
-      const records = this.#readTwiceIfDamaged(this.#recordOf(start), scratch.subarray(0, count));
-      for (let i = 0; i < end - start; i++) {
-        if (bits[i >> 3] === 0) i |= 7;
-        if (!(bits[i >> 3] >> (i & 7) & 1)) continue;
-        const writer = writerIn(records[i >> this.#shift], this.#tag);
-        const group = Math.floor((start + i) / GROUP);
-        mismatches[writer]++;
-        if (writer === UNKNOWN) continue;
-        if (group !== sampledGroup && samples[writer].length < SAMPLES) {
-          samples[writer].push(start + i);
-          sampledGroup = group;
-        }
-        if (group !== newGroup && !wrongAtFirst?.has(start + i)) {
-          newGroups[writer]++;
-          newGroup = group;
-        }
-      }
+  /**
+   * Sorts the last run's bytes by writer. `wrong` has a bit for each, from `origin` on. If a kernel
+   * finds every record valid, only those near wrong bytes are downloaded.
+   */
+  read(wrong: Bits | undefined, origin: number): { writes: Writes; attempt: Attempt } {
+    const length = this.#byteLength;
+    const tally = countWriters([this.#xcds, this.#cus], length, this.#tag, this.#shift);
+    const writes = new Writes();
+    const unrecorded = tally ? undefined : new Bits(length);
+    const nextWrong = (from: number, to: number): number =>
+      wrong ? wrong.next(true, origin + from, origin + to) - origin : to;
+    for (let start = 0; start < length; start += PIECE) {
+      const end = Math.min(start + PIECE, length);
+      const from = tally ? nextWrong(start, end) : start;
+      if (from < end) this.#readPiece(from - from % GROUP, end, writes, nextWrong, unrecorded);
     }
-    return { mismatches, newGroups, samples };
+    if (tally) writes.written = tally;
+    else writes.misread = writes.written[UNKNOWN] === 0;
+    const attempt: Attempt = {
+      failures: writes.failures,
+      alone: writes.written.filter((bytes, xcd) => bytes > 0 && xcd !== UNKNOWN).length === 1 &&
+        length > GROUP,
+      wrongAt: (index) => !!(wrong?.has(origin + index) || unrecorded?.has(index)),
+      xcdAt: (index) => this.writerOf(index).xcd,
+    };
+    return { writes, attempt };
+  }
+
+  /** Given `unrecorded`, it checks every record, and notes there the bytes that have no valid one. */
+  #readPiece(
+    start: number,
+    end: number,
+    writes: Writes,
+    nextWrong: (from: number, to: number) => number,
+    unrecorded: Bits | undefined,
+  ): void {
+    const [first, shift, tag] = [this.#recordOf(start), this.#shift, this.#tag];
+    const count = this.#recordOf(end - 1) - first + 1;
+    const [xcds, cus] = this.#download(first, count);
+    const writerAt = (index: number): number => {
+      const at = index - start >> shift;
+      return writerInPair(xcds[at], cus[at], tag);
+    };
+    let doubtful = false;
+    for (let from = start; from < end; from += GROUP) {
+      const to = Math.min(from + GROUP, end);
+      let [failed, valid, bad] = [to, -1, 0];
+      for (let i = nextWrong(from, to); i < to; i = nextWrong(i + 1, to)) {
+        const writer = writerAt(i);
+        writes.mismatches[writer]++;
+        doubtful ||= writer === UNKNOWN;
+        if (failed === to) failed = i;
+        if (valid < 0 && writer !== UNKNOWN) valid = i;
+      }
+      for (let i = from; unrecorded && i < to; i++) {
+        const writer = writerAt(i);
+        writes.written[writer]++;
+        if (writer !== UNKNOWN) {
+          if (valid < 0) valid = i;
+          continue;
+        }
+        unrecorded.add(i);
+        failed = Math.min(failed, i);
+        if (shift > 0 && i > from) continue;
+        const at = i - start >> shift;
+        bad++, writes.corruptedRecords += +isCorrupted(xcds[at], cus[at], tag);
+      }
+      doubtful ||= bad > 0;
+      // A workgroup's bytes all have one writer, so any valid record speaks for the bad ones.
+      const xcd = valid < 0 ? UNKNOWN : writerAt(valid);
+      writes.badRecords[xcd] += bad;
+      if (failed === to || valid < 0) continue;
+      const { workgroup } = placeIn(cus[valid - start >> shift]);
+      writes.keep({ xcd, workgroup, thread: failed - from, address: failed });
+    }
+    if (!doubtful) return;
+    const again = this.#download(first, count);
+    writes.unsteady ||= [xcds, cus].some(({ buffer }, i) =>
+      !Buffer.from(buffer).equals(Buffer.from(again[i].buffer))
+    );
   }
 
   #recordOf(index: number): number {
     return Math.floor(index / 2 ** this.#shift);
   }
 
-  #read(records: DeviceBuffer, first: number, into: Uint32Array): Uint32Array {
-    return records.subarray(4 * first, 4 * first + into.byteLength).read({ into: into.fill(0) });
-  }
-
-  #readTwiceIfDamaged(first: number, into: Uint32Array): Uint32Array {
-    this.#read(this.#xcds, first, into);
-    if (into.every((record) => writerIn(record, this.#tag) !== UNKNOWN)) return into;
-    const again = this.#read(this.#xcds, first, new Uint32Array(into.length));
-    const [before, after] = [into, again].map(({ buffer }) =>
-      Buffer.from(buffer, 0, into.byteLength)
+  #download(first: number, count: number): Int32Array[] {
+    return [this.#xcds, this.#cus].map((records) =>
+      records.subarray(4 * first, 4 * (first + count)).read({ into: new Int32Array(count) })
     );
-    if (!before.equals(after)) this.misread = true;
-    return again;
   }
 
   [Symbol.dispose](): void {
-    this.#cus[Symbol.dispose]();
+    using _ = this.#cus;
     this.#xcds[Symbol.dispose]();
   }
 }

@@ -1,5 +1,6 @@
-/** Uploads and downloads of any size, in a fixed amount of host memory. */
+/** Uploads and downloads: in a fixed amount of host memory, or whole through a `staging` array. */
 
+import { Buffer } from "node:buffer";
 import { allocateHostBuffer, type HostBuffer } from "../gpu/memory/buffers.ts";
 import { spanOf } from "../gpu/memory/span.ts";
 import type { BufferView } from "../gpu/memory/views.ts";
@@ -10,23 +11,26 @@ import { Stream } from "../gpu/stream.ts";
 const SINGLE_BYTES = 5 * 2 ** 20;
 /** Small enough to be compared from the CPU's cache, and large enough to keep the link busy. */
 const CHUNK_BYTES = 2 * 2 ** 20;
-const PAGE_BYTES = 4096;
 
 function pageable(): Uint8Array {
   return new Uint8Array(SINGLE_BYTES);
+}
+
+function singleFor(view: BufferView): Uint8Array | undefined {
+  if (view.byteLength > SINGLE_BYTES) return undefined;
+  return spanOf(view).allocation.device.shared(pageable).subarray(0, view.byteLength);
 }
 
 function pinnedPair(scope: Scope): HostBuffer[] {
   return [0, 1].map(() => allocateHostBuffer(scope, CHUNK_BYTES, "pinned"));
 }
 
-/** Sets every byte by copying from the host, so that no kernel is involved. */
-export function upload(view: BufferView, byte: number): void {
+/** Sets every byte by copying from the host. */
+export function upload(view: BufferView, byte: number, staging?: Uint8Array): void {
   const { device } = spanOf(view).allocation;
   const { byteLength } = view;
-  if (byteLength <= SINGLE_BYTES) {
-    return view.write(device.shared(pageable).subarray(0, byteLength).fill(byte));
-  }
+  const single = staging ?? singleFor(view);
+  if (single) return view.write(single.fill(byte));
   const [source] = device.shared(pinnedPair);
   const stream = new Stream(device.nullStream);
   source.bytes.fill(byte);
@@ -38,27 +42,30 @@ export function upload(view: BufferView, byte: number): void {
 }
 
 /**
- * Downloads on the null stream, and hands over each piece while the next is on its way. The host
- * memory is first marked with `filler`, so that a copy which writes nothing cannot pass.
+ * Downloads on the null stream, and hands over each piece while the next is on its way. All the
+ * host memory is first set to `filler`, so that no byte which the copy drops can pass.
  */
 export function download(
   view: BufferView,
-  filler: number,
+  filler: Uint8Array,
   visit: (piece: Uint8Array, offset: number) => void,
+  staging?: Uint8Array,
 ): void {
   const { device } = spanOf(view).allocation;
   const { byteLength } = view;
-  if (byteLength <= SINGLE_BYTES) {
-    const into = device.shared(pageable).subarray(0, byteLength).fill(filler);
-    return visit(view.read({ into }), 0);
-  }
+  const marked = (array: Uint8Array): Uint8Array => {
+    if (filler.length === 1) return array.fill(filler[0]);
+    Buffer.from(array.buffer, array.byteOffset, array.length).fill(filler);
+    return array;
+  };
+  const single = staging ?? singleFor(view);
+  if (single) return visit(view.read({ into: marked(single) }), 0);
   const pair = device.shared(pinnedPair);
   const stream = new Stream(device.nullStream);
   const request = (at: number): Uint8Array => {
     const length = Math.min(CHUNK_BYTES, byteLength - at);
     const to = pair[at / CHUNK_BYTES % 2];
-    const into = to.bytes.subarray(0, length);
-    for (let i = length - 1; i >= 0; i -= PAGE_BYTES) into[i] = filler;
+    const into = marked(to.bytes.subarray(0, length));
     return view.subarray(at, at + length).read({ into, stream });
   };
   let next = request(0);

@@ -10,7 +10,8 @@ const SIZE = SOFT_GPU ? 4 * 2 ** 20 : 2 ** 19;
 const test = (name, fn) => Deno.test({ name, ignore: !CAN_PLANT, fn });
 
 async function poisonOffset(plant, ...args) {
-  const result = await report("poison_offset", ["-n", `${SIZE}`, ...args], { env: planted(plant) });
+  const size = args.includes("-n") ? [] : ["-n", `${SIZE}`];
+  const result = await report("poison_offset", [...size, ...args], { env: planted(plant) });
   return { ...result, ...result.cases[0] };
 }
 

@@ -67,7 +67,7 @@ Deno.test("with no compiler, kernel cases are skipped with that reason", async (
       report(name, ["--backend", "sim"], options)
     ),
   );
-  assert.deepEqual([some.code, some.summary.pass, some.summary.skip], [0, 20, 6]);
+  assert.deepEqual([some.code, some.summary.pass, some.summary.skip], [3, 20, 6]);
   assert.deepEqual([none.code, none.summary.skip], [3, 3]);
   assert.match(none.error, /compiler/);
 });

@@ -1,102 +1,80 @@
 import assert from "node:assert/strict";
 import { blame } from "../../../lib/check/blame.ts";
-import { open, poison, TRACKING_PARAMETERS, TRACKING_SOURCE } from "../../../mod.ts";
+import { seeded } from "./kit.ts";
 
-const XCDS = [0, 1, 2, 3, 4, 5, 6, 7];
-const GROUPS = 512;
+const TILES = 240;
 
-/** The verdict on a model device on which `fails(group, xcd)` decides each workgroup's fate. */
-function verdict(fails) {
-  const groups = Array.from({ length: GROUPS }, (_, i) => i);
-  const runWith = (rotation) => {
-    const writer = (group) => (group + rotation) % 8;
-    return { writer, bad: new Set(groups.filter((group) => fails(group, writer(group)))) };
-  };
-  const byXcd = ({ bad, writer }) => XCDS.map((xcd) => [...bad].filter((it) => writer(it) === xcd));
-  const first = runWith(0);
-  const attribution = {
-    mismatches: byXcd(first).map(({ length }) => length),
-    samples: byXcd(first).map((own) => own.slice(0, 16)),
-  };
-  return blame(attribution, XCDS.map(() => GROUPS / 8), XCDS, (rotation) => {
-    const run = runWith(rotation);
+/**
+ * The blame on a model device, where `fails({ address, workgroup, xcd })` decides each workgroup's
+ * fate. `start()` is the XCD on which a launch begins, which real hardware does not keep fixed.
+ */
+function blamed(fails, { count = 8, start = () => 0, movesWorkgroups = true } = {}) {
+  const attempt = ({ addresses, workgroups }) => {
+    const [moved, first] = [movesWorkgroups ? workgroups : 0, start()];
+    const work = Array.from({ length: TILES }, (_, address) => ({
+      address,
+      workgroup: (address + addresses - moved + (addresses ? 10 * count : 0)) % TILES,
+      xcd: (address + addresses + first) % count,
+    }));
+    const wrong = work.map(fails);
     return {
-      failed: run.bad.size > 0,
-      newGroups: byXcd(run).map((own) => own.filter((it) => !first.bad.has(it)).length),
-      revisit: (group) => ({ xcd: run.writer(group), good: !run.bad.has(group) }),
+      failures: work.filter((_, address) => wrong[address]),
+      wrongAt: (address) => wrong[address],
+      xcdAt: (address) => work[address].xcd,
     };
-  }).xcds;
+  };
+  return blame(attempt({ addresses: 0, workgroups: 0 }), [...Array(count).keys()], attempt);
 }
 
-function seeded(state) {
-  return () => (state = state * 48271 % 0x7fffffff) / 0x7fffffff;
-}
-
-Deno.test("blame() names a die that fails only now and then", () => {
-  const random = seeded(1);
-  const verdicts = Array.from(
-    { length: 200 },
-    () => verdict((_, xcd) => xcd === 3 && random() < 0.1),
-  );
-  assert.ok(verdicts.every((named) => named.length === 0 || `${named}` === "3"));
-  assert.ok(verdicts.filter((named) => named.length === 1).length > 190);
-});
-
-Deno.test("blame() names no die for random faults, or for addresses that fail now and then", () => {
-  const random = seeded(2);
-  const models = [
-    () => random() < 0.002,
-    () => random() < 0.01,
-    () => random() < 0.2,
-    (group) => group >= 100 && group < 103 && random() < 0.5,
-    (group) => group % 8 === 5 && random() < 0.3,
-    (group) => group % 4 === 1 && random() < 0.05,
-  ];
-  for (const model of models) {
-    for (let trial = 0; trial < 300; trial++) assert.deepEqual(verdict(model), [], `${model}`);
+Deno.test("blame() names a die among any number, and none where there is only one", () => {
+  for (const count of [1, 2, 3, 4, 6, 8]) {
+    const { xcds } = blamed(({ xcd, address }) => xcd === count - 1 && address % 7 < 3, { count });
+    assert.deepEqual(xcds, count > 1 ? [count - 1] : [], `${count}`);
   }
 });
 
-const SOURCE = `${TRACKING_SOURCE}
-extern "C" __global__ void set(unsigned char* dst, unsigned long long n, unsigned long long untracked, TRACKING) {
-  unsigned long long i = tracked_index();
-  if (i >= n) return;
-  if (i >= untracked) track(i);
-  dst[i] = 0x42;
-}`;
-
-function trackedWrite(gpu, byteLength, untracked = 0) {
-  const set = gpu.compile(SOURCE).kernel("set", ["ptr", "u64", "u64", ...TRACKING_PARAMETERS]);
-  const buffer = gpu.malloc(byteLength);
-  return poison(buffer).expectWrite(buffer, 0x42, ({ target, shape, tracking }) => {
-    set.launch(shape, target, byteLength, untracked, ...tracking);
-  });
-}
-
-Deno.test("a record that is missing, or left by an earlier run, means writer unknown", () => {
-  using gpu = open();
-  const { xcds } = trackedWrite(gpu, 10_013);
-  assert.equal(xcds.reduce((sum, { bytes }) => sum + bytes, 0), 10_013);
-  assert.deepEqual(xcds.map(({ id }) => id), gpu.xcds());
-  assert.throws(() => trackedWrite(gpu, 10_013, 301), ({ findings }) => {
-    assert.deepEqual(findings.unknownWriter, { bytes: 301, mismatches: 0 });
-    assert.deepEqual(findings.diagnosis.xcds, []);
-    return true;
-  });
+Deno.test("blame() names a die that fails only now and then, wherever launches begin", () => {
+  const random = seeded(1);
+  for (const start of [() => 0, () => Math.floor(8 * random())]) {
+    const named = Array.from(
+      { length: 200 },
+      () => `${blamed(({ xcd }) => xcd === 3 && random() < 0.2, { start }).xcds}`,
+    );
+    assert.deepEqual(named.filter((xcds) => xcds !== "" && xcds !== "3"), []);
+    assert.ok(named.filter(Boolean).length > 190);
+  }
 });
 
-Deno.test("a misread of the poison or of the tracking is a bad read-back, and names no XCD", () => {
-  using poisonStale = open({ backend: "sim", sim: { faults: "stale" } });
-  poisonStale.xcds();
-  assert.throws(() => poison(poisonStale.malloc(2 ** 20)), ({ findings: { diagnosis } }) => {
-    assert.deepEqual([diagnosis.kind, diagnosis.xcds], ["bad-readback", []]);
-    return /poison did not read back/.test(diagnosis.summary);
-  });
+Deno.test("blame() names no die for random faults, bad addresses or bad workgroups", () => {
+  const random = seeded(2);
+  const models = [
+    () => random() < 0.004,
+    () => random() < 0.02,
+    () => random() < 0.2,
+    ({ address }) => address >= 100 && address < 103 && random() < 0.5,
+    ({ address }) => address % 8 === 5 && random() < 0.3,
+    ({ address }) => address % 4 === 1 && random() < 0.05,
+    ({ workgroup }) => workgroup % 8 === 7,
+    ({ workgroup }) => workgroup % 8 === 7 && random() < 0.2,
+    ({ workgroup, address }) => workgroup % 8 === 7 && address % 7 === 0,
+  ];
+  for (
+    const options of [{}, { start: () => Math.floor(8 * random()) }, { movesWorkgroups: false }]
+  ) {
+    for (const model of models) {
+      for (let trial = 0; trial < 60; trial++) {
+        assert.deepEqual(blamed(model, options).xcds, [], `${model}`);
+      }
+    }
+  }
+});
 
-  // The data is too small to go stale, and its tracking is not.
-  using trackingStale = open({ backend: "sim", sim: { faults: "drop:xcd=5;stale" } });
-  assert.throws(() => trackedWrite(trackingStale, 100_000), ({ findings: { diagnosis } }) => {
-    assert.deepEqual(diagnosis.xcds, []);
-    return /two reads of the tracking disagreed/.test(diagnosis.summary);
-  });
+Deno.test("blame() says whether a failure follows the workgroup or the address", () => {
+  for (const count of [1, 6, 8]) {
+    assert.equal(blamed(({ workgroup }) => workgroup === 17, { count }).follows, "workgroup");
+    assert.equal(blamed(({ address }) => address === 17, { count }).follows, "address");
+  }
+  const { follows, reason } = blamed(({ xcd }) => xcd === 3, { movesWorkgroups: false });
+  assert.equal(follows, undefined);
+  assert.match(reason, /same workgroups stayed on it/);
 });
