@@ -25,6 +25,10 @@ export type CoreApi = Pick<
   | `hipGraph${"Add" | "Remove"}Dependencies`
   | `hipGraphNode${"GetType" | "FindInClone" | "SetEnabled" | "GetEnabled"}`
   | `hipGraph${"MemsetNodeGetParams" | "ChildGraphNodeGetGraph"}`
+  | `hipGraph${"Memset" | "Memcpy" | "Kernel"}NodeSetParams`
+  | `hipGraph${"MemcpyNodeSetParams1D" | "KernelNodeGetParams" | "Upload"}`
+  | `hipGraphAddMem${"Alloc" | "Free"}Node`
+  | `hip${"MallocAsync" | "FreeAsync" | "LaunchHostFunc" | "ThreadExchangeStreamCaptureMode"}`
   | `hipGraph${"Instantiate" | "Launch" | "ExecDestroy" | "ExecUpdate"}`
   | `hipGraphExec${"Memset" | "Memcpy" | "Kernel"}NodeSetParams`
   | "hipGraphExecMemcpyNodeSetParams1D"

@@ -16,7 +16,7 @@ import {
   unsafeNode,
   withoutTransfers,
 } from "./executables.ts";
-import { driverKernel, driverMemset, hipMemset, usesExtra } from "./node_params.ts";
+import { driverKernel, driverMemset, hipKernel, hipMemset, usesExtra } from "./node_params.ts";
 import { MemsetNode } from "./small_memsets.ts";
 import { readWord, viewOf, writeInt, writeWord } from "./views.ts";
 
@@ -45,6 +45,11 @@ function addCopy(node: Pointer, graph: bigint, after: Pointer, count: bigint, co
   );
 }
 
+function setCopy(node: bigint, copy?: Copy): number {
+  if (!copy) return INVALID_VALUE;
+  return toHip(checkCopy(copy) || enter() || cu.cuGraphMemcpyNodeSetParams(node, driverCopy(copy)));
+}
+
 function updateCopy(exec: bigint, node: bigint, copy?: Copy): number {
   if (!copy) return INVALID_VALUE;
   return toHip(
@@ -53,7 +58,7 @@ function updateCopy(exec: bigint, node: bigint, copy?: Copy): number {
   );
 }
 
-/** The graph calls. Node types have the same numbers in both APIs, and host nodes one struct. */
+/** The graph calls. Node types have the same numbers in both APIs, and some their structs. */
 export const graphCalls: Calls<`hipGraph${string}`> = {
   hipGraphCreate(graph, flags) {
     if (!graph) return INVALID_VALUE;
@@ -148,6 +153,38 @@ export const graphCalls: Calls<`hipGraph${string}`> = {
         cu.cuGraphAddEventWaitNode(node, graph, after, count, event),
     ),
 
+  hipGraphAddMemAllocNode(node, graph, after, count, params) {
+    if (!params) return INVALID_VALUE;
+    return toHip(
+      begin(node, graph, after, count) ||
+        cu.cuGraphAddMemAllocNode(node, graph, after, count, params),
+    );
+  },
+  hipGraphAddMemFreeNode: (node, graph, after, count, address) =>
+    toHip(
+      begin(node, graph, after, count) ||
+        cu.cuGraphAddMemFreeNode(node, graph, after, count, address),
+    ),
+
+  hipGraphMemsetNodeSetParams(node, params) {
+    if (!params) return INVALID_VALUE;
+    return toHip(enter() || cu.cuGraphMemsetNodeSetParams(node, driverMemset(params)));
+  },
+  hipGraphMemcpyNodeSetParams: (node, params) => setCopy(node, readCopy(params)),
+  hipGraphMemcpyNodeSetParams1D: (node, dst, src, size, kind) =>
+    setCopy(node, linearCopy(dst, src, size, kind)),
+  hipGraphKernelNodeSetParams(node, params) {
+    if (!params) return INVALID_VALUE;
+    if (usesExtra(params)) return hipError_t.hipErrorNotSupported;
+    return toHip(enter() || cu.cuGraphKernelNodeSetParams_v2(node, driverKernel(params)));
+  },
+  hipGraphKernelNodeGetParams(node, params) {
+    if (!params) return INVALID_VALUE;
+    return toHip(
+      enter() || hipKernel(params, (into) => cu.cuGraphKernelNodeGetParams_v2(node, into)),
+    );
+  },
+
   // As on AMD, the error node and the log are never written.
   hipGraphInstantiate(exec, graph) {
     if (!exec) return INVALID_VALUE;
@@ -155,6 +192,7 @@ export const graphCalls: Calls<`hipGraph${string}`> = {
     if (status === 0) recordExecutable(readWord(viewOf(exec), 0), graph);
     return toHip(status);
   },
+  hipGraphUpload: (exec, stream) => toHip(enter() || cu.cuGraphUpload(exec, stream)),
   hipGraphLaunch: (exec, stream) => toHip(enter() || cu.cuGraphLaunch(exec, stream)),
   hipGraphExecDestroy(exec) {
     forgetExecutable(exec);

@@ -27,7 +27,7 @@ function mallocPitch(
 
 /** The allocation calls. */
 export const memoryCalls: Calls<
-  `hip${"" | "Host"}${`Malloc${string}` | "Free"}` | "hipMemGetInfo"
+  `hip${"" | "Host"}${`Malloc${string}` | "Free"}` | "hipMemGetInfo" | "hipFreeAsync"
 > = {
   hipMemGetInfo(free, total) {
     return free && total ? toHip(enter() || cu.cuMemGetInfo_v2(free, total)) : INVALID_VALUE;
@@ -36,6 +36,10 @@ export const memoryCalls: Calls<
     if (!address) return INVALID_VALUE;
     return size === 0n ? writeWord(address, 0n) : toHip(enter() || cu.cuMemAlloc_v2(address, size));
   },
+  hipMallocAsync(address, size, stream) {
+    return address ? toHip(enter() || cu.cuMemAllocAsync(address, size, stream)) : INVALID_VALUE;
+  },
+  hipFreeAsync: (address, stream) => toHip(enter() || cu.cuMemFreeAsync(address, stream)),
   hipMallocManaged(address, size, flags) {
     return address ? toHip(enter() || cu.cuMemAllocManaged(address, size, flags)) : INVALID_VALUE;
   },

@@ -9,6 +9,17 @@ const { CUDA_MEMSET_NODE_PARAMS: MEMSET, CUDA_KERNEL_NODE_PARAMS: KERNEL } = DRI
 const memset = new DataView(new ArrayBuffer(MEMSET.size));
 const kernel = new DataView(new ArrayBuffer(KERNEL.size));
 
+/** Each member's offset in HIP's struct and in the driver's, and its size. */
+const KERNEL_MEMBERS = ([
+  ["func", "func", 8],
+  ["gridDim.x", "gridDimX", 12],
+  ["blockDim.x", "blockDimX", 12],
+  ["sharedMemBytes", "sharedMemBytes", 4],
+  ["kernelParams", "kernelParams", 8],
+] as const).map((
+  [ours, theirs, size],
+) => [hipKernelNodeParams.fields[ours].offset, KERNEL.at[theirs], size]);
+
 function move(to: DataView, at: number, from: DataView, offset: number, byteLength: number): void {
   for (let i = 0; i < byteLength; i += 4) {
     to.setInt32(at + i, from.getInt32(offset + i, true), true);
@@ -44,13 +55,17 @@ export function hipMemset(params: ArrayBufferView, read: (into: DataView) => num
 /** The driver's struct for a `hipKernelNodeParams`, valid until the next call. */
 export function driverKernel(params: ArrayBufferView): DataView {
   const from = viewOf(params);
-  const { fields } = hipKernelNodeParams;
-  move(kernel, KERNEL.at.func, from, fields.func.offset, 8);
-  move(kernel, KERNEL.at.gridDimX, from, fields["gridDim.x"].offset, 12);
-  move(kernel, KERNEL.at.blockDimX, from, fields["blockDim.x"].offset, 12);
-  move(kernel, KERNEL.at.sharedMemBytes, from, fields.sharedMemBytes.offset, 4);
-  move(kernel, KERNEL.at.kernelParams, from, fields.kernelParams.offset, 8);
+  for (const [ours, theirs, size] of KERNEL_MEMBERS) move(kernel, theirs, from, ours, size);
   return kernel;
+}
+
+/** Fills a `hipKernelNodeParams` from the driver's struct, which `read` fills. Gives its status. */
+export function hipKernel(params: ArrayBufferView, read: (into: DataView) => number): number {
+  const [from, to] = [new DataView(new ArrayBuffer(KERNEL.size)), viewOf(params)];
+  const status = read(from);
+  for (const [ours, theirs, size] of KERNEL_MEMBERS) move(to, ours, from, theirs, size);
+  to.setBigUint64(hipKernelNodeParams.fields.extra.offset, 0n);
+  return status;
 }
 
 /** Whether a `hipKernelNodeParams` passes its arguments through `extra`, which is not served. */

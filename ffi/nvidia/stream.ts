@@ -12,7 +12,7 @@ import { type Calls, cu, INVALID_VALUE, toHip } from "./driver.ts";
 const FENCE_FLAGS = hipEventDisableSystemFence | hipEventReleaseToDevice | hipEventReleaseToSystem;
 
 /** The stream and event calls. */
-export const streamCalls: Calls<`hip${"Stream" | "Event"}${string}`> = {
+export const streamCalls: Calls<`hip${"Stream" | "Event" | "Thread" | "LaunchHost"}${string}`> = {
   hipStreamCreateWithFlags(stream, flags) {
     return stream ? toHip(enter() || cu.cuStreamCreate(stream, flags)) : INVALID_VALUE;
   },
@@ -21,6 +21,10 @@ export const streamCalls: Calls<`hip${"Stream" | "Event"}${string}`> = {
   hipStreamQuery: (stream) => toHip(enter() || cu.cuStreamQuery(stream)),
   hipStreamWaitEvent(stream, event, flags) {
     return toHip(enter() || cu.cuStreamWaitEvent(stream, event, flags));
+  },
+  hipLaunchHostFunc: (stream, fn, data) => toHip(enter() || cu.cuLaunchHostFunc(stream, fn, data)),
+  hipThreadExchangeStreamCaptureMode(mode) {
+    return mode ? toHip(enter() || cu.cuThreadExchangeStreamCaptureMode(mode)) : INVALID_VALUE;
   },
   hipStreamBeginCapture: (stream, mode) =>
     toHip(enter() || cu.cuStreamBeginCapture_v2(stream, mode)),

@@ -1,6 +1,6 @@
 /** Stream capture: recording work as a graph, and the calls that spoil a recording. */
 
-import { hipError_t } from "../hip/mod.ts";
+import { hipError_t, hipStreamCaptureMode } from "../hip/mod.ts";
 import type { Machine } from "./machine.ts";
 import type { Operation } from "./operation.ts";
 import type { Stream } from "./queue.ts";
@@ -13,6 +13,9 @@ export class Capture {
   readonly frontiers: Map<Stream, Set<Node>> = new Map();
   /** The streams on which it has failed. As in HIP, the others carry on. */
   readonly invalidated: Set<Stream> = new Set();
+
+  /** The handle of its graph, once that has been asked for. */
+  handle: bigint | undefined;
 
   /** Begins on `origin`. A relaxed capture tolerates allocations, and waits on other streams. */
   constructor(readonly origin: Stream, readonly graph: Graph, readonly isRelaxed: boolean) {
@@ -70,7 +73,8 @@ export function forbidInAnyCapture(machine: Machine, code: number): void {
 
 /** Guards a call that only a relaxed capture allows. */
 export function forbidInStrictCapture(machine: Machine): void {
-  if (machine.capturing.size === 0) return;
+  const isRelaxed = machine.captureMode === hipStreamCaptureMode.hipStreamCaptureModeRelaxed;
+  if (machine.capturing.size === 0 || isRelaxed) return;
   const strict = [...machine.capturing].filter((stream) => !stream.capture!.isRelaxed);
   spoil(strict, hipError_t.hipErrorStreamCaptureUnsupported);
 }

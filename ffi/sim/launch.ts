@@ -1,7 +1,8 @@
 /** Kernel launches: checking them as HIP does, and running them. */
 
 import { hipError_t, hipKernelNodeParams } from "../hip/mod.ts";
-import { unpack } from "../struct.ts";
+import { addressOf } from "../pointer.ts";
+import { pack, unpack } from "../struct.ts";
 import { MAX_SHARED_BYTES, MAX_THREADS } from "./cpp/runtime.ts";
 import type { Machine } from "./machine.ts";
 import type { Kernel } from "./module.ts";
@@ -27,6 +28,8 @@ export interface LaunchRequest {
 export interface Launch extends Work {
   /** Tells operations apart. */
   readonly type: "kernel";
+  /** Its `hipKernelNodeParams`, which point at memory that it keeps alive. */
+  parameters(): Uint8Array;
 }
 
 const NOTHING = new Uint8Array(8);
@@ -52,7 +55,26 @@ export function checkLaunch(
   );
   const packed = packArguments(kernel.parameterSizes, parameters);
   const run = (): void => launch(machine, kernel, [...grid, ...block], packed);
-  return { type: "kernel", uses: [kernel.module], run };
+  let pointers: BigUint64Array | undefined;
+  const describe = (): Uint8Array => {
+    let next = addressOf(packed);
+    pointers ??= BigUint64Array.from(
+      kernel.parameterSizes,
+      (size) => (next += BigInt(size)) - BigInt(size),
+    );
+    return pack(hipKernelNodeParams, {
+      func: kernel.module.handles.get(kernel.name),
+      ...Object.fromEntries(
+        [..."xyz"].flatMap((
+          axis,
+          i,
+        ) => [[`gridDim.${axis}`, grid[i]], [`blockDim.${axis}`, block[i]]]),
+      ),
+      sharedMemBytes: sharedBytes,
+      kernelParams: addressOf(pointers),
+    });
+  };
+  return { type: "kernel", uses: [kernel.module], run, parameters: describe };
 }
 
 /** Reads and checks a `hipKernelNodeParams`. */

@@ -1,7 +1,7 @@
 /** The state of one simulator. */
 
 import { hipError_t } from "../hip/mod.ts";
-import { Heap } from "./heap.ts";
+import { type Allocation, Heap } from "./heap.ts";
 import type { Kernel, Module } from "./module.ts";
 import type { Settings } from "./options.ts";
 import type { Plan } from "./plan.ts";
@@ -32,6 +32,10 @@ export class Machine {
   readonly nodes: Handles<Node> = new Handles(hipError_t.hipErrorInvalidValue);
   /** The live executable graphs. */
   readonly executables: Handles<Plan> = new Handles(hipError_t.hipErrorInvalidValue);
+  /** The memory of allocation nodes, and whether a launch has left it in use. */
+  readonly graphMemory: Map<Allocation, boolean> = new Map();
+  /** This thread's `hipStreamCaptureMode`. */
+  captureMode = 0;
   /** The current device. */
   device = 0;
   /** The planted faults. */

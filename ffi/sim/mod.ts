@@ -10,6 +10,7 @@ import { memcpyCalls } from "./api/memcpy.ts";
 import { memoryCalls } from "./api/memory.ts";
 import { memsetCalls } from "./api/memset.ts";
 import { moduleCalls } from "./api/module.ts";
+import { orderedCalls } from "./api/ordered.ts";
 import { rtcCalls } from "./api/rtc.ts";
 import { eventCalls, streamCalls } from "./api/stream.ts";
 import { compilerIdentity, FAULT_OPTIONS } from "./compiler.ts";
@@ -41,6 +42,7 @@ function handlersOf(machine: Machine): Handlers {
   const handlers = {
     ...deviceCalls(machine),
     ...memoryCalls(machine),
+    ...orderedCalls(machine),
     ...memsetCalls(machine),
     ...memcpyCalls(machine),
     ...streamCalls(machine),

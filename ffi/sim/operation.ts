@@ -2,6 +2,7 @@
 
 import type { Copy } from "./copy.ts";
 import type { Fill } from "./fill.ts";
+import type { Allocation } from "./heap.ts";
 import type { Launch } from "./launch.ts";
 import type { Plan } from "./plan.ts";
 import type { Graph } from "./topology.ts";
@@ -20,11 +21,18 @@ export interface Work {
   run(device: number): void;
 }
 
+/** An allocation node, or a free node. */
+export interface MemoryNode {
+  readonly type: "malloc" | "free";
+  readonly allocation: Allocation;
+}
+
 /** What a graph node does. It never changes, so clones and executables can share it. */
 export type Operation =
   | Fill
   | Copy
   | Launch
+  | MemoryNode
   | { readonly type: "host"; run(): void }
   | { readonly type: "empty" }
   | { readonly type: "record" | "wait"; readonly event: bigint }

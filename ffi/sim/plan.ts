@@ -69,11 +69,16 @@ export function launchPlan(machine: Machine, plan: Plan, stream: Stream): void {
   const operations = flatten(plan);
   for (const operation of operations) {
     if ("uses" in operation) demand(operation.uses.every((resource) => resource?.isLive ?? true));
+    if (operation.type === "malloc") {
+      demand(machine.graphMemory.get(operation.allocation) === false);
+    }
     if ("event" in operation) demand(machine.events.has(operation.event));
   }
   for (const operation of operations) {
     if ("run" in operation) {
       stream.enqueue(() => operation.run(stream.device));
+    } else if (operation.type === "malloc" || operation.type === "free") {
+      machine.graphMemory.set(operation.allocation, operation.type === "malloc");
     } else if (operation.type === "record") {
       machine.events.find(operation.event).marker = stream.enqueue();
     } else if (operation.type === "wait") {

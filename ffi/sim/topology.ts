@@ -12,7 +12,7 @@ export interface Node {
   /** The graph that holds it. */
   readonly graph: Graph;
   /** What it does. */
-  readonly operation: Operation;
+  operation: Operation;
   /** The nodes that it follows. */
   readonly before: Set<Node>;
   /** The nodes that follow it. */

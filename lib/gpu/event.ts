@@ -52,8 +52,8 @@ export class EventState extends ResourceState {
   #moveTo(stream: StreamState | undefined): void {
     const previous = this.#stream;
     this.#stream = stream;
-    stream?.countEvent(1);
-    previous?.countEvent(-1);
+    stream?.countDependent(1);
+    previous?.countDependent(-1);
   }
 
   protected release(handle: bigint): void {

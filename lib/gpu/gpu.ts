@@ -17,18 +17,20 @@ import {
   allocateBuffer,
   allocateHostBuffer,
   allocatePitchedBuffer,
+  bufferOver,
   type DeviceBuffer,
   type Extent,
   type HostBuffer,
   type PitchedBuffer,
 } from "./memory/buffers.ts";
 import { copy, type CopyEnds } from "./memory/copy.ts";
+import { allocateOnStream } from "./memory/ordered.ts";
 import { observe } from "./observer.ts";
 import { OUT32, OUT64 } from "./out.ts";
 import { allowedBugs, Scope } from "./scope.ts";
 import { Facade, stateOf } from "./state.ts";
 import { Stream, type StreamOption } from "./stream.ts";
-import { StreamState } from "./stream_state.ts";
+import { streamOn, StreamState } from "./stream_state.ts";
 import { requireInteger } from "./validate.ts";
 import { probeXcds } from "./xcd.ts";
 
@@ -151,9 +153,14 @@ export class Gpu extends Facade implements Disposable {
     return this.#scope.device.shared(probeXcds);
   }
 
-  /** Allocates device memory, with `hipMalloc`. Its contents are undefined. */
-  malloc(byteLength: number): DeviceBuffer {
-    return allocateBuffer(this.#scope, byteLength);
+  /**
+   * Allocates device memory, whose contents are undefined. With a stream it is allocated, and freed
+   * on disposal, in that stream's order and without waiting (`hipMallocAsync`).
+   */
+  malloc(byteLength: number, options?: StreamOption): DeviceBuffer {
+    const scope = this.#scope;
+    if (options?.stream === undefined) return allocateBuffer(scope, byteLength);
+    return bufferOver(allocateOnStream(scope, byteLength, streamOn(scope.device, options.stream)));
   }
 
   /** Allocates memory that both host and device can reach, with `hipMallocManaged`. */

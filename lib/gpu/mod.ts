@@ -38,4 +38,5 @@ export type { CaptureMode } from "./graph/capture.ts";
 export { GraphExec } from "./graph/exec.ts";
 export { Graph } from "./graph/graph.ts";
 export { type Edge, GraphNode, type NodeOptions } from "./graph/node.ts";
+export type { NodeParameters } from "./graph/parameters.ts";
 export type { NodeKind } from "./graph/operation.ts";

@@ -16,6 +16,8 @@ export class Runtime {
    */
   held = false;
   capture: Capture | undefined;
+  /** Whether a chain is being instantiated, which may use memory that only a graph still holds. */
+  repairing = false;
   /** Counts disposals, so that a graph rechecks its resources only after one. */
   disposals = 0;
   /** The streams whose queued work keeps something alive. */

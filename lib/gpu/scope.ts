@@ -23,6 +23,8 @@ export class Scope {
   readonly live: Set<Disposable> = new Set();
   /** Whether every operation is exactly the HIP call that it names. */
   readonly exact: boolean;
+  /** Whether any call might get a repair. */
+  readonly mayRepair: boolean;
   /** Whether its `Gpu` has been disposed. */
   closed = false;
   /** The `done()` and `run()` calls that have not settled. */
@@ -37,6 +39,7 @@ export class Scope {
     this.exact = allowed === true;
     this.#allowed = allowed === true ? new Set() : allowed;
     const bugs = this.exact ? [] : device.backend.knownBugs;
+    this.mayRepair = !this.exact && device.backend.knownBugs.size > 0;
     this.#byRepair = Object.groupBy(bugs, (bug) => KNOWN_BUGS[bug].repair);
   }
 

@@ -3,6 +3,7 @@
 import { type Event, EventState } from "./event.ts";
 import { captureGraph, type CaptureMode } from "./graph/capture.ts";
 import { Graph } from "./graph/graph.ts";
+import { HostCall } from "./graph/host.ts";
 import type { WaitOptions } from "./poll.ts";
 import { Resource } from "./resource.ts";
 import { stateOf } from "./state.ts";
@@ -61,6 +62,15 @@ export class Stream extends Resource {
   /** Makes later work on this stream wait for an event, which may be of another device. */
   wait(event: Event): void {
     stateOf(EventState, event, "event").holdUp(this.#state);
+  }
+
+  /**
+   * Calls a synchronous function after the stream's earlier work and before its later work. Under
+   * capture it becomes a host node. Otherwise this blocks until it has run, since JavaScript cannot
+   * run while its thread waits in HIP, and almost any later call might.
+   */
+  host(callback: () => unknown): void {
+    this.#state.host(new HostCall(callback));
   }
 
   /**

@@ -3,6 +3,7 @@
 import { hipStreamNonBlocking } from "../../ffi/hip/mod.ts";
 import type { Device } from "./device.ts";
 import type { Capture } from "./graph/capture.ts";
+import type { HostCall } from "./graph/host.ts";
 import { OUT64 } from "./out.ts";
 import { poll, type WaitOptions } from "./poll.ts";
 import { ResourceState } from "./resource.ts";
@@ -23,7 +24,7 @@ export class StreamState extends ResourceState {
   #retainedBytes = 0;
   #askAtBytes = RETAINED_BYTES;
   #waiters = 0;
-  #events = 0;
+  #dependents = 0;
   #released = false;
 
   constructor(scope: Scope, handle: bigint) {
@@ -63,6 +64,14 @@ export class StreamState extends ResourceState {
     }
   }
 
+  /** Calls a function once the work so far is done, or captures it as a host node. */
+  host(call: HostCall): void {
+    if (!this.capturing) return this.synchronize(), call.run();
+    const status = this.device.enter().hipLaunchHostFunc(this.handle, call.entryPoint, call.id);
+    this.scope.ok("hipLaunchHostFunc", status);
+    this.capturing.add(this, call);
+  }
+
   /** Keeps something alive until this stream is seen idle. Call it before queueing the work. */
   retain(object: object, byteLength: number): void {
     if (this.#retained.has(object)) return;
@@ -99,12 +108,14 @@ export class StreamState extends ResourceState {
   }
 
   /**
-   * Counts the events last recorded here. AMD's runtime reads the stream whenever such an event is
-   * used, so a disposed stream is destroyed only when none is left.
+   * Counts the buffers that will be freed here, and the events last recorded here, since AMD's
+   * runtime reads the stream whenever one is used. It is destroyed only when none is left.
    */
-  countEvent(change: 1 | -1): void {
-    this.#events += change;
-    if (this.#released && this.#events === 0) this.device.runtime.whenFree(() => this.#destroy());
+  countDependent(change: 1 | -1): void {
+    this.#dependents += change;
+    if (this.#released && this.#dependents === 0) {
+      this.device.runtime.whenFree(() => this.#destroy());
+    }
   }
 
   #destroy(): void {
@@ -114,10 +125,10 @@ export class StreamState extends ResourceState {
   protected release(): void {
     try {
       // Afterwards nothing could tell when the work ends.
-      if (this.#waiters > 0 || this.#events > 0 || this.#retained.size > 0) this.drain();
+      if (this.#waiters > 0 || this.#dependents > 0 || this.#retained.size > 0) this.drain();
     } finally {
       this.#released = true;
-      if (this.#events === 0) this.#destroy();
+      if (this.#dependents === 0) this.#destroy();
     }
   }
 }

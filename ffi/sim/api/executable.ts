@@ -8,11 +8,12 @@ import type { Machine } from "../machine.ts";
 import type { Operation } from "../operation.ts";
 import { launchPlan, type Plan, planOf, type Step } from "../plan.ts";
 import { demand, type Handlers, output, putInt, Refusal, refuse, target } from "../table.ts";
+import { collectGraphMemory } from "./ordered.ts";
 
 /** The names of the calls that this file serves. */
 export type ExecutableCalls =
   & keyof Handlers
-  & `hipGraph${"Instantiate" | "Launch" | `Exec${string}` | `Node${string}Enabled`}`;
+  & `hipGraph${"Instantiate" | "Upload" | "Launch" | `Exec${string}` | `Node${string}Enabled`}`;
 
 /** Why `next` cannot take the place of `current`, or 0 if it can. */
 function obstacle(current: Step, next: Step, isSameDevice: boolean): number {
@@ -73,7 +74,11 @@ export function executableCalls(machine: Machine): Pick<Handlers, ExecutableCall
       demand(!plan.hasCycle);
       put(executables.add(plan));
     },
-    hipGraphExecDestroy: (handle) => demand(executables.delete(handle)),
+    hipGraphExecDestroy(handle) {
+      demand(executables.delete(handle));
+      collectGraphMemory(machine);
+    },
+    hipGraphUpload: (handle, stream) => demand(executables.has(handle) && machine.stream(stream)),
     hipGraphLaunch: (handle, stream) =>
       launchPlan(machine, executables.find(handle), machine.stream(stream)),
 

@@ -21,6 +21,7 @@ import {
 } from "../table.ts";
 import { Graph, link, type Node, unlink } from "../topology.ts";
 import type { ExecutableCalls } from "./executable.ts";
+import { checkFreeNode, collectGraphMemory, readAllocationNode } from "./ordered.ts";
 
 type Calls = Exclude<`hipGraph${string}` & keyof Handlers, ExecutableCalls>;
 
@@ -35,18 +36,25 @@ const NODE_TYPES: Record<Operation["type"], number> = {
   child: hipGraphNodeType.hipGraphNodeTypeGraph,
   empty: hipGraphNodeType.hipGraphNodeTypeEmpty,
   wait: hipGraphNodeType.hipGraphNodeTypeWaitEvent,
+  malloc: hipGraphNodeType.hipGraphNodeTypeMemAlloc,
+  free: hipGraphNodeType.hipGraphNodeTypeMemFree,
   record: hipGraphNodeType.hipGraphNodeTypeEventRecord,
 };
 
 const HOST_FUNCTION = { parameters: ["u64"], result: "void" } as const;
 
-function readHostNode(parameters: Pointer): Operation {
-  const { fn, userData } = unpack(hipHostNodeParams, target(parameters, hipHostNodeParams.size));
+/** A call of a host function. */
+export function hostCall(fn: bigint, userData: bigint): Operation & { type: "host" } {
   const pointer = Deno.UnsafePointer.create<typeof HOST_FUNCTION>(fn) ?? refuse();
   return {
     type: "host",
     run: () => new Deno.UnsafeFnPointer(pointer, HOST_FUNCTION).call(userData),
   };
+}
+
+function readHostNode(parameters: Pointer): Operation {
+  const { fn, userData } = unpack(hipHostNodeParams, target(parameters, hipHostNodeParams.size));
+  return hostCall(fn, userData);
 }
 
 /** Fills parallel lists of nodes. With null lists it only counts; spare entries become null. */
@@ -89,6 +97,14 @@ export function graphCalls(machine: Machine): Pick<Handlers, Calls> {
     };
   }
 
+  function setter<Rest extends unknown[]>(check: (...rest: Rest) => Operation) {
+    return (handle: bigint, ...rest: Rest): void => {
+      const [node, operation] = [nodes.find(handle), check(...rest)];
+      demand(node.operation.type === operation.type);
+      node.operation = operation;
+    };
+  }
+
   function eventNode(type: "record" | "wait", event: bigint): Operation {
     demand(events.has(event));
     return { type, event };
@@ -103,6 +119,7 @@ export function graphCalls(machine: Machine): Pick<Handlers, Calls> {
       demand(handle);
       graphs.find(handle, hipError_t.hipErrorIllegalState).destroy();
       graphs.delete(handle);
+      collectGraphMemory(machine);
     },
     hipGraphClone: (pointer, handle) => output(pointer)(graphs.add(graphs.find(handle).clone())),
     hipGraphNodeFindInClone(pointer, original, handle) {
@@ -125,6 +142,12 @@ export function graphCalls(machine: Machine): Pick<Handlers, Calls> {
     })),
     hipGraphAddEventRecordNode: adder((event) => eventNode("record", event)),
     hipGraphAddEventWaitNode: adder((event) => eventNode("wait", event)),
+    hipGraphAddMemAllocNode: adder((parameters) => readAllocationNode(machine, parameters)),
+    hipGraphAddMemFreeNode: adder((address) => checkFreeNode(machine, address)),
+    hipGraphMemsetNodeSetParams: setter((parameters) => readFillNode(machine, parameters)),
+    hipGraphMemcpyNodeSetParams: setter((parameters) => readCopy3D(machine, parameters)),
+    hipGraphMemcpyNodeSetParams1D: setter((...args) => checkCopyNode1D(machine, ...args)),
+    hipGraphKernelNodeSetParams: setter((parameters) => readLaunchNode(machine, parameters)),
     hipGraphDestroyNode(handle) {
       const node = nodes.find(handle);
       node.graph.remove(node);
@@ -162,6 +185,12 @@ export function graphCalls(machine: Machine): Pick<Handlers, Calls> {
         height: BigInt(height),
         pitch: BigInt(pitch),
       }));
+    },
+    hipGraphKernelNodeGetParams(node, parameters) {
+      const { operation } = nodes.find(node);
+      demand(operation.type === "kernel");
+      const bytes = operation.parameters();
+      bytesOf(target(parameters, bytes.length)).set(bytes);
     },
     hipGraphChildGraphNodeGetGraph(node, pointer) {
       const { operation } = nodes.find(node);

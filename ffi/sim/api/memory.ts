@@ -20,7 +20,9 @@ type Calls = `hipMalloc${string}` | "hipFree" | `hipHost${string}` | "hipMemGetI
 const PITCH_ALIGNMENT = 256n;
 
 /** Serves the allocation calls. */
-export function memoryCalls(machine: Machine): Pick<Handlers, Calls & keyof Handlers> {
+export function memoryCalls(
+  machine: Machine,
+): Pick<Handlers, Exclude<Calls & keyof Handlers, "hipMallocAsync">> {
   const { heap } = machine;
 
   function allocate(pointer: Pointer, kind: Allocation["kind"], size: bigint): void {

@@ -2,11 +2,18 @@
 
 import * as hip from "../../hip/mod.ts";
 import { addressOf } from "../../pointer.ts";
-import { Capture, forbidCapturedEvent, forbidWaitInCapture, isRecording } from "../capture.ts";
+import {
+  Capture,
+  captureOf,
+  forbidCapturedEvent,
+  forbidWaitInCapture,
+  isRecording,
+} from "../capture.ts";
 import type { Machine } from "../machine.ts";
 import { type Event, Stream } from "../queue.ts";
 import { array, demand, type Handlers, output, putInt, refuse, target } from "../table.ts";
 import { Graph } from "../topology.ts";
+import { hostCall } from "./graph.ts";
 
 const { hipError_t, hipStreamCaptureMode } = hip;
 
@@ -21,7 +28,7 @@ const EVENT_FLAGS = [hip.hipEventBlockingSync, hip.hipEventDisableTiming, hip.hi
 /** Serves the stream calls. */
 export function streamCalls(
   machine: Machine,
-): Pick<Handlers, `hipStream${string}` & keyof Handlers> {
+): Pick<Handlers, `hip${"Stream" | "Thread" | "LaunchHost"}${string}` & keyof Handlers> {
   /** What `hipStreamGetCaptureInfo_v2` last pointed at. */
   let reported = new BigUint64Array();
 
@@ -35,6 +42,7 @@ export function streamCalls(
     if (capture?.origin === stream) {
       endCapture(capture);
       capture.graph.destroy();
+      machine.graphs.delete(capture.handle ?? 0n);
     }
     capture?.frontiers.delete(stream);
     stream.capture = undefined;
@@ -77,6 +85,18 @@ export function streamCalls(
       demand(!isRecording(event.stream), hipError_t.hipErrorStreamCaptureIsolation);
       if (event.marker?.isDone === false) stream.enqueue(undefined, event.marker);
     },
+    hipLaunchHostFunc(handle, fn, userData) {
+      const [stream, operation] = [machine.stream(handle), hostCall(fn, userData)];
+      const capture = captureOf(stream);
+      if (capture) capture.record(stream, operation);
+      else stream.enqueue(operation.run);
+    },
+    hipThreadExchangeStreamCaptureMode(pointer) {
+      const mode = target(pointer, 4).getInt32(0, true);
+      demand(Object.values<number>(hipStreamCaptureMode).includes(mode));
+      putInt(pointer, machine.captureMode);
+      machine.captureMode = mode;
+    },
     hipStreamBeginCapture(handle, mode) {
       const stream = machine.stream(handle);
       demand(!stream.isNull, hipError_t.hipErrorStreamCaptureUnsupported);
@@ -90,8 +110,10 @@ export function streamCalls(
       const stream = machine.stream(handle);
       putInt(status, isRecording(stream) ? 1 : stream.capture ? 2 : 0);
       if (!isRecording(stream)) return;
-      if (id || graph) refuse(hipError_t.hipErrorNotSupported);
-      reported = BigUint64Array.from(stream.capture.frontiers.get(stream)!, (node) => node.handle);
+      const { capture } = stream;
+      const captured = capture.handle ??= machine.graphs.add(capture.graph);
+      for (const pointer of [id, graph]) if (pointer) output(pointer)(captured);
+      reported = BigUint64Array.from(capture.frontiers.get(stream)!, (node) => node.handle);
       if (dependencies) output(dependencies)(addressOf(reported));
       if (count) output(count)(reported.length);
     },
@@ -117,7 +139,7 @@ export function streamCalls(
         refuse(isValid ? hipErrorStreamCaptureUnjoined : hipErrorStreamCaptureInvalidated);
       }
       endCapture(capture);
-      put(machine.graphs.add(capture.graph));
+      put(capture.handle ?? machine.graphs.add(capture.graph));
     },
   };
 }

@@ -12,7 +12,7 @@ import { OUT32, OUT64 } from "../out.ts";
 import type { StreamState } from "../stream_state.ts";
 import { notA, requireSynchronous } from "../validate.ts";
 import { GraphState } from "./graph_state.ts";
-import type { Operation } from "./operation.ts";
+import { addNode, EMPTY, type Operation } from "./operation.ts";
 
 /** One of HIP's three capture modes. */
 export type CaptureMode = "global" | "thread-local" | "relaxed";
@@ -23,6 +23,7 @@ const MODES: Record<CaptureMode, number> = {
   relaxed: hipStreamCaptureMode.hipStreamCaptureModeRelaxed,
 };
 const SET = hipStreamUpdateCaptureDependenciesFlags.hipStreamSetCaptureDependencies;
+const ACTIVE = hipStreamCaptureStatus.hipStreamCaptureStatusActive;
 const COUNT = OUT64.subarray(1);
 
 /** Where in a capture an event was recorded. */
@@ -36,6 +37,18 @@ interface Member {
   readonly handle: bigint;
   /** The nodes that its next one will follow. */
   nodes: readonly bigint[];
+}
+
+/** Sets the nodes that a capturing stream's next one will follow. */
+function follow({ scope, device, handle }: StreamState, nodes: readonly bigint[]): void {
+  const list = nodes.length > 0 ? BigUint64Array.from(nodes) : null;
+  const status = device.enter().hipStreamUpdateCaptureDependencies(
+    handle,
+    list,
+    BigInt(nodes.length),
+    SET,
+  );
+  scope.ok("hipStreamUpdateCaptureDependencies", status);
 }
 
 export class Capture {
@@ -57,6 +70,24 @@ export class Capture {
     if (node !== undefined) this.operations.set(node, operation);
   }
 
+  /** Records a node that does nothing. */
+  addEmpty(stream: StreamState): void {
+    const { scope, device, handle } = stream;
+    const parents = BigUint64Array.from(this.#catchUp(stream));
+    const status = device.enter().hipStreamGetCaptureInfo_v2(
+      handle,
+      OUT32,
+      null,
+      OUT64,
+      null,
+      null,
+    );
+    scope.ok("hipStreamGetCaptureInfo_v2", status);
+    if (OUT32[0] !== ACTIVE) throw new TypeError("The capture has already failed");
+    addNode(scope, OUT64[0], parents, parents.length, EMPTY);
+    follow(stream, [OUT64[0]]);
+  }
+
   pointOf(stream: StreamState): CapturePoint {
     return { capture: this, nodes: this.#catchUp(stream) };
   }
@@ -70,14 +101,7 @@ export class Capture {
       // but the one that each stream needs to the origin.
       if (!waiter.capturing) scope.ok("hipStreamWaitEvent", this.#link(this.#origin, handle));
       this.#member(waiter);
-      const list = BigUint64Array.from(nodes);
-      const status = device.enter().hipStreamUpdateCaptureDependencies(
-        handle,
-        nodes.length > 0 ? list : null,
-        BigInt(list.length),
-        SET,
-      );
-      scope.ok("hipStreamUpdateCaptureDependencies", status);
+      follow(waiter, nodes);
     } else {
       scope.ok("hipStreamWaitEvent", device.enter().hipStreamWaitEvent(handle, event, 0));
     }
@@ -122,8 +146,7 @@ export class Capture {
         COUNT,
       );
       // A capture that has failed says so when it ends.
-      const active = OUT32[0] === hipStreamCaptureStatus.hipStreamCaptureStatusActive;
-      if (stream.scope.handled(status) !== 0 || !active) return [];
+      if (stream.scope.handled(status) !== 0 || OUT32[0] !== ACTIVE) return [];
       return [...new BigUint64Array(bytesAt(OUT64[0], 8 * Number(COUNT[0])).slice().buffer)];
     });
     if (nodes.length !== 1 || member.nodes.includes(nodes[0])) return member.nodes;

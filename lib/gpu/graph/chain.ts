@@ -29,7 +29,7 @@ export type Work = Operation | RawNode;
 function flatten(work: Work, into: Work[]): void {
   if (work.kind === "child") {
     for (const position of work.snapshot.order) flatten(work.snapshot.operations[position], into);
-  } else if (work.kind !== "empty") {
+  } else if (!["empty", "malloc", "free"].includes(work.kind)) {
     into.push(work);
   }
 }
@@ -92,6 +92,8 @@ export class Chain implements Disposable {
       if (nodes.length > 0) launches.push(this.#instantiate(nodes, source));
       [nodes, source] = [[], undefined];
     };
+    const { runtime } = this.#scope.device;
+    runtime.repairing = true;
     try {
       for (const each of work) {
         if (each.kind === "copy" && operationBugs(this.#scope, each).length > 0) {
@@ -109,6 +111,8 @@ export class Chain implements Disposable {
     } catch (error) {
       this.retire(launches);
       throw error;
+    } finally {
+      runtime.repairing = false;
     }
   }
 
@@ -122,7 +126,7 @@ export class Chain implements Disposable {
         if (each.kind === "node") {
           if (i > 0) changeEdges(scope, graph, "Add", [last[0], twins[0]]);
           last[0] = twins.shift()!;
-        } else if (each.kind !== "raw") {
+        } else if (each.kind !== "raw" && each.kind !== "malloc") {
           const filled = each.kind === "memset" &&
             (operationBugs(scope, each).length > 0 || !hasOnePitch(each.span));
           addNode(

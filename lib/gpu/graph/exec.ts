@@ -2,7 +2,7 @@
 
 import type { KnownBug } from "../../../ffi/known_bugs.ts";
 import type { Arguments, ParameterType } from "../kernel/arguments.ts";
-import { type Kernel, KernelState, type LaunchShape } from "../kernel/kernel.ts";
+import type { Kernel, LaunchShape } from "../kernel/kernel.ts";
 import type { CopyEnds } from "../memory/copy.ts";
 import type { MemsetOptions } from "../memory/memset.ts";
 import type { Memory } from "../memory/views.ts";
@@ -17,7 +17,7 @@ import type { Graph } from "./graph.ts";
 import { GraphState } from "./graph_state.ts";
 import { serve } from "./host.ts";
 import type { GraphNode } from "./node.ts";
-import { copyOf, memsetOf, type NodeKind } from "./operation.ts";
+import { copyOf, launchOf, memsetOf } from "./operation.ts";
 
 /**
  * An instantiated graph. Its methods take the nodes of the graph that it was made from, and change
@@ -58,9 +58,10 @@ export class GraphExec extends Resource {
     }
     for (const { buffer } of references.arrays) queue.retain(buffer, 0);
     for (const launch of launches) {
-      if (launch instanceof Executable) launch.launch(queue);
+      if (launch instanceof Executable) launch.queue("hipGraphLaunch", queue);
       else launch.issue(scope, queue.handle);
     }
+    this.#state.noteLaunch();
   }
 
   /**
@@ -71,35 +72,38 @@ export class GraphExec extends Resource {
     return this.#state.scope.waiting(this.#run(stream));
   }
 
+  /** Has the runtime do a first launch's preparation now, in a stream's order, and run nothing. */
+  upload(stream?: Stream): void {
+    const queue = this.#queue(stream);
+    for (const it of this.#state.launches()) {
+      if (it instanceof Executable) it.queue("hipGraphUpload", queue);
+    }
+  }
+
+  /** It as `graph.toDot()` would show it, with its changes, and with disabled nodes dashed. */
+  toDot(): string {
+    return this.#state.toDot();
+  }
+
   /** Turns a kernel, copy or memset node on or off. A disabled node still orders its neighbours. */
   setEnabled(node: GraphNode, enabled: boolean): void {
     if (typeof enabled !== "boolean") throw notA("enabled", "true or false", enabled);
-    this.#state.setEnabled(this.#state.positionOf(node), enabled);
+    this.#state.setEnabled(node, enabled);
   }
 
   /** Whether a kernel, copy or memset node is on. */
   isEnabled(node: GraphNode): boolean {
-    return this.#state.isEnabled(this.#state.positionOf(node));
+    return this.#state.isEnabled(node);
   }
 
   /** Gives a memset node another target or value. */
   setMemset(node: GraphNode, target: Memory, value: number, options?: MemsetOptions): void {
-    const position = this.#positionOf(node, "memset");
-    this.#state.set(position, memsetOf(this.#state.scope, target, value, options));
+    this.#state.set(node, memsetOf(this.#state.scope, target, value, options));
   }
 
   /** Gives a copy node other ends, of the same kinds of memory. */
   setCopy(node: GraphNode, ends: CopyEnds): void {
-    const position = this.#positionOf(node, "copy");
-    const [old, plan] = [this.#state.operationAt(position), copyOf(this.#state.scope, ends)];
-    // AMD's runtime casts the node to the class that the call implies, without checking.
-    if (old.kind !== "copy") {
-      throw new TypeError("A copy made through gpu.raw changes only by update()");
-    }
-    if (old.signature !== plan.signature) {
-      throw new TypeError("A copy node must keep its kinds of memory, and stay linear or pitched");
-    }
-    this.#state.set(position, plan);
+    this.#state.set(node, copyOf(this.#state.scope, ends));
   }
 
   /** Gives a kernel node another kernel, shape or arguments. */
@@ -109,15 +113,7 @@ export class GraphExec extends Resource {
     shape: LaunchShape,
     ...values: Arguments<S>
   ): void {
-    const position = this.#positionOf(node, "kernel");
-    const launch = stateOf(KernelState, kernel, "kernel").prepare(
-      this.#state.device,
-      shape,
-      values as unknown[],
-    );
-    // AMD's runtime would check the shape against the old kernel's.
-    launch.kernel.requireOwnBounds(launch);
-    this.#state.set(position, launch);
+    this.#state.set(node, launchOf(this.#state.scope, kernel, shape, values));
   }
 
   /**
@@ -141,6 +137,7 @@ export class GraphExec extends Resource {
     // On another thread the null stream would be that of another device.
     using spare = stream ? undefined : StreamState.create(scope, false);
     const on = (spare ?? queue).handle;
+    this.#state.noteLaunch();
     await runtime.hold(() =>
       serve(hostCalls, async () => {
         for (const launch of launches) {
@@ -160,11 +157,5 @@ export class GraphExec extends Resource {
     const queue = streamOn(this.#state.device, stream);
     if (queue.capturing) throw new TypeError("A launch cannot be captured. Use graph.child()");
     return queue;
-  }
-
-  #positionOf(node: GraphNode, kind: NodeKind): number {
-    const position = this.#state.positionOf(node);
-    if (node.kind !== kind) throw new TypeError(`The node's kind is ${node.kind}, not ${kind}`);
-    return position;
   }
 }

@@ -6,11 +6,19 @@ import { enumName, GraphUpdateError, KnownBugError, runAll } from "../errors.ts"
 import { OUT32, OUT64 } from "../out.ts";
 import { ResourceState } from "../resource.ts";
 import { Chain, type Launch, type Work } from "./chain.ts";
+import { toDot } from "./dot.ts";
 import { Executable, requireMemory } from "./executable.ts";
 import type { GraphState } from "./graph_state.ts";
 import { RawGraph } from "./raw_graph.ts";
 import type { GraphNode, NodeState } from "./node.ts";
-import { kindOf, type Operation, setExecNode, type Settable } from "./operation.ts";
+import {
+  isMemoryNode,
+  kindOf,
+  type Operation,
+  requireReplaceable,
+  setNode,
+  type Settable,
+} from "./operation.ts";
 import type { References } from "./references.ts";
 import { changeBugs, graphBugs, operationBugs } from "./repair.ts";
 import type { Snapshot } from "./snapshot.ts";
@@ -22,6 +30,8 @@ export class ExecState extends ResourceState {
   readonly #graph: GraphState;
   /** The source graph's nodes at instantiation, whose positions index everything here. */
   readonly #nodes: readonly NodeState[];
+  #positions: Map<NodeState, number> | undefined;
+  readonly #memory: Extract<Operation, { allocation: object }>[];
   #snapshot: Snapshot;
   #operations: Operation[];
   #raw: RawGraph | undefined;
@@ -41,6 +51,8 @@ export class ExecState extends ResourceState {
     this.#operations = snapshot.operations.slice();
     this.#disabled = new Uint8Array(nodes.length);
     this.references = references;
+    this.#memory = snapshot.operations.filter((it) => it.kind === "malloc" || it.kind === "free");
+    for (const { allocation } of this.#memory) allocation.hold(this);
     try {
       this.#raw = this.#copyIfExposed(graph, nodes, snapshot);
       if (this.#repair(graphBugs(this.scope, snapshot))) this.#chain!.launches();
@@ -70,26 +82,21 @@ export class ExecState extends ResourceState {
     return this.#chain?.launches() ?? [this.#direct!];
   }
 
-  /** Where a node of the source graph is. */
-  positionOf(node: GraphNode): number {
-    const state = this.#graph.own(node);
-    state.handle, this.handle, this.device.enter();
-    const nodes = this.#nodes;
-    let low = 0, high = Math.min(state.serial, nodes.length - 1);
-    while (low <= high && nodes[high] !== state) {
-      const middle = low + high >> 1;
-      if (nodes[middle].serial < state.serial) low = middle + 1;
-      else high = nodes[middle] === state ? middle : middle - 1;
+  /** Notes which memory a launch leaves allocated. */
+  noteLaunch(): void {
+    for (const { allocation } of this.#memory) allocation.launched = true;
+    for (const { kind, allocation } of this.#memory) {
+      if (kind === "free") allocation.launched = false;
     }
-    if (low <= high) return high;
-    throw new TypeError("The node was added after this executable graph was made");
   }
 
-  operationAt(position: number): Operation {
-    return this.#operations[position];
+  toDot(): string {
+    const shape = { operations: this.#operations, edges: this.#snapshot.edges };
+    return toDot(this.#nodes.map(({ serial }) => serial), shape, this.#disabled);
   }
 
-  isEnabled(position: number): boolean {
+  isEnabled(node: GraphNode): boolean {
+    const position = this.#positionOf(node);
     if (!this.#direct) return this.#requireSwitch(position), !this.#disabled[position];
     const { handle } = this.#nodes[position];
     const status = this.device.enter().hipGraphNodeGetEnabled(this.#direct.handle, handle, OUT32);
@@ -97,7 +104,8 @@ export class ExecState extends ResourceState {
     return OUT32[0] !== 0;
   }
 
-  setEnabled(position: number, enabled: boolean): void {
+  setEnabled(node: GraphNode, enabled: boolean): void {
+    const position = this.#positionOf(node);
     const bugs = this.scope.bugsFor("omit-disabled");
     if (this.#chain || !enabled && bugs.length > 0) this.#requireSwitch(position, "Set");
     if (enabled ? this.#chain : this.#repair(bugs)) {
@@ -114,8 +122,10 @@ export class ExecState extends ResourceState {
     this.#disabled[position] = +!enabled;
   }
 
-  set(position: number, operation: Settable): void {
+  set(node: GraphNode, operation: Settable): void {
+    const position = this.#positionOf(node);
     const { scope } = this, old = this.#operations[position];
+    requireReplaceable(old, operation);
     if (
       this.#repair([
         ...operationBugs(scope, operation),
@@ -126,7 +136,7 @@ export class ExecState extends ResourceState {
     } else {
       this.#requireModules([old]);
       requireMemory(this.scope, "hipGraphExecNodeSetParams", 1);
-      setExecNode(this.scope, this.#direct!.handle, this.#nodes[position].handle, operation);
+      setNode(scope, this.#nodes[position].handle, operation, this.#direct!.handle);
     }
     this.references.count(operation, 1);
     this.references.count(old, -1);
@@ -137,6 +147,7 @@ export class ExecState extends ResourceState {
     this.handleOn(this.device);
     const source = graph.handleOn(this.device);
     const { nodes, snapshot, references } = graph.snapshot();
+    for (const it of [this.#snapshot, snapshot]) it.requireCopyable("take part in an update");
     // AMD's runtime compares only the counts of nodes and of dependencies, and changes each node
     // before it looks at the next. A graph that differs in another way must not reach it.
     const sameSize = nodes.length === this.#nodes.length;
@@ -154,6 +165,18 @@ export class ExecState extends ResourceState {
     this.#raw?.[Symbol.dispose]();
     [this.#raw, this.#snapshot, this.references] = [raw, snapshot, references];
     this.#operations = snapshot.operations.slice();
+  }
+
+  /** Where a node of the source graph is. Serial numbers rise, with gaps where nodes were removed. */
+  #positionOf(node: GraphNode): number {
+    const state = this.#graph.own(node);
+    state.requireLive();
+    this.handleOn(this.device);
+    this.device.enter();
+    if (this.#nodes[state.serial] === state) return state.serial;
+    this.#positions ??= new Map(this.#nodes.map((it, i) => [it, i]));
+    if (this.#positions.has(state)) return this.#positions.get(state)!;
+    throw new TypeError("The node was added after this executable graph was made");
   }
 
   #updateDirect(source: bigint, sameSize: boolean): void {
@@ -208,8 +231,8 @@ export class ExecState extends ResourceState {
     snapshot: Snapshot,
   ): RawGraph | undefined {
     const { scope } = this;
-    if (!snapshot.exposed || scope.exact || this.device.backend.knownBugs.size === 0) return;
-    if (snapshot.operations.some((it) => kindOf(it) === "other")) return;
+    if (!snapshot.exposed || !scope.mayRepair) return;
+    if (snapshot.operations.some((it) => it.kind === "raw" && isMemoryNode(it))) return;
     return new RawGraph(scope, graph.handle, nodes.map(({ handle }) => handle), snapshot);
   }
 
@@ -229,5 +252,6 @@ export class ExecState extends ResourceState {
 
   protected release(): void {
     runAll([this.#direct, this.#chain, this.#raw].map((it) => () => it?.[Symbol.dispose]()));
+    for (const { allocation } of this.#memory) allocation.letGo(this);
   }
 }

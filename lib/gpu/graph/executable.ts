@@ -41,10 +41,9 @@ export class Executable implements Disposable {
     return this.#scope.device.runtime.usersOf(this).some((stream) => !stream.isDone());
   }
 
-  launch(stream: StreamState): void {
+  queue(call: "hipGraphLaunch" | "hipGraphUpload", stream: StreamState): void {
     stream.retain(this, 0);
-    const status = stream.device.enter().hipGraphLaunch(this.handle, stream.handle);
-    this.#scope.ok("hipGraphLaunch", status);
+    this.#scope.ok(call, stream.device.enter()[call](this.handle, stream.handle));
   }
 
   [Symbol.dispose](): void {

@@ -2,22 +2,23 @@
 
 import { type Event, EventState } from "../event.ts";
 import type { Arguments, ParameterType } from "../kernel/arguments.ts";
-import { type Kernel, KernelState, type LaunchShape } from "../kernel/kernel.ts";
+import type { Kernel, LaunchShape } from "../kernel/kernel.ts";
+import { bufferOver, type DeviceBuffer } from "../memory/buffers.ts";
 import type { CopyEnds } from "../memory/copy.ts";
 import { fillLaunch } from "../memory/fill.ts";
 import type { MemsetOptions } from "../memory/memset.ts";
+import { GraphAllocation } from "../memory/ordered.ts";
 import type { Pattern } from "../memory/pattern.ts";
 import { sizeOf, spanOf } from "../memory/span.ts";
 import type { Memory } from "../memory/views.ts";
 import { Resource } from "../resource.ts";
 import { stateOf } from "../state.ts";
-import { toDot } from "./dot.ts";
 import { GraphExec } from "./exec.ts";
 import { ExecState } from "./exec_state.ts";
 import { GraphState } from "./graph_state.ts";
 import { HostCall } from "./host.ts";
 import { type Edge, type GraphNode, type NodeOptions, NodeState } from "./node.ts";
-import { copyOf, EMPTY, memsetOf, requireBytes } from "./operation.ts";
+import { copyOf, EMPTY, launchOf, memsetOf, requireBytes } from "./operation.ts";
 
 /**
  * Work and the order between its steps, to be instantiated and launched many times.
@@ -65,12 +66,7 @@ export class Graph extends Resource {
     options: LaunchShape & NodeOptions,
     ...values: Arguments<S>
   ): GraphNode {
-    const launch = stateOf(KernelState, kernel, "kernel").prepare(
-      this.#state.device,
-      options,
-      values as unknown[],
-    );
-    return this.#state.add(launch, options);
+    return this.#state.add(launchOf(this.#state.scope, kernel, options, values), options);
   }
 
   /** Adds a call of a synchronous function, which may not use the GPU. Launch it with `run`. */
@@ -89,6 +85,7 @@ export class Graph extends Resource {
     if (graph === this) throw new RangeError("A graph cannot be its own child");
     const handle = child.handleOn(this.#state.device);
     const { snapshot } = child.snapshot();
+    snapshot.requireCopyable("be a child");
     return this.#state.add({ kind: "child", graph: handle, snapshot }, options);
   }
 
@@ -100,6 +97,47 @@ export class Graph extends Resource {
   /** Adds a node that waits for an event. */
   wait(event: Event, options?: NodeOptions): GraphNode {
     return this.#addEvent("wait", event, options);
+  }
+
+  /**
+   * Adds a node that allocates, and gives its buffer for the nodes after it. Unless a graph frees
+   * the buffer, it lasts from the launch until it is disposed, and so can outlive the graph.
+   */
+  malloc(byteLength: number, options?: NodeOptions): { node: GraphNode; buffer: DeviceBuffer } {
+    const [node, allocation] = this.#state.malloc(byteLength, options);
+    return { node, buffer: bufferOver(allocation) };
+  }
+
+  /** Adds a node that frees an allocation node's buffer, which can then be disposed at any time. */
+  free(buffer: DeviceBuffer, options?: NodeOptions): GraphNode {
+    const { allocation } = spanOf(buffer, "buffer");
+    allocation.handleOn(this.#state.device);
+    if (!(allocation instanceof GraphAllocation) || allocation.hasFreeNode) {
+      throw new TypeError("A graph can free only what a graph allocates, and only once");
+    }
+    const node = this.#state.add({ kind: "free", allocation }, options);
+    allocation.hasFreeNode = true;
+    return node;
+  }
+
+  /** Gives a memset node another target or value. Executables already made keep the old ones. */
+  setMemset(node: GraphNode, target: Memory, value: number, options?: MemsetOptions): void {
+    this.#state.set(this.#state.own(node), memsetOf(this.#state.scope, target, value, options));
+  }
+
+  /** Gives a copy node other ends, of the same kinds of memory. */
+  setCopy(node: GraphNode, ends: CopyEnds): void {
+    this.#state.set(this.#state.own(node), copyOf(this.#state.scope, ends));
+  }
+
+  /** Gives a kernel node another kernel, shape or arguments. */
+  setKernel<S extends readonly ParameterType[]>(
+    node: GraphNode,
+    kernel: Kernel<S>,
+    shape: LaunchShape,
+    ...values: Arguments<S>
+  ): void {
+    this.#state.set(this.#state.own(node), launchOf(this.#state.scope, kernel, shape, values));
   }
 
   /** Makes `to` wait for `from`. */
@@ -127,9 +165,9 @@ export class Graph extends Resource {
     return this.#state.readEdges().map(([from, to]) => ({ from: from.facade, to: to.facade }));
   }
 
-  /** The graph in Graphviz's DOT language. */
+  /** The graph in Graphviz's DOT language, with kernels' names and the sizes of the work. */
   toDot(): string {
-    return toDot(this.#state.nodes(), this.#state.readEdges());
+    return this.#state.toDot();
   }
 
   /** An independent copy. Its `find` gives the counterparts of this graph's nodes. */
@@ -139,7 +177,7 @@ export class Graph extends Resource {
 
   /** In a clone, the counterpart of a node of the original. */
   find(original: GraphNode): GraphNode {
-    const node = this.#state.counterparts.get(stateOf(NodeState, original, "original"));
+    const node = this.#state.find(stateOf(NodeState, original, "original"));
     if (!node) throw new TypeError("The graph was not cloned from one with that node");
     return node.facade;
   }
@@ -151,7 +189,7 @@ export class Graph extends Resource {
 
   #addEvent(kind: "record" | "wait", of: Event, options: NodeOptions | undefined): GraphNode {
     const event = stateOf(EventState, of, "event");
-    event.handleOn(this.#state.device), event.recordedHandle;
+    event.handleOn(this.#state.device);
     event.inGraph = true;
     return this.#state.add({ kind, event }, options);
   }

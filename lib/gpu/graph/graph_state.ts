@@ -1,13 +1,25 @@
 /** One of HIP's graphs, and the library's record of what is in it. */
 
+import { addAllocationNode, type GraphAllocation } from "../memory/ordered.ts";
 import { OUT64 } from "../out.ts";
 import { ResourceState } from "../resource.ts";
 import type { Scope } from "../scope.ts";
 import { stateOf } from "../state.ts";
 import { notA } from "../validate.ts";
+import { toDot } from "./dot.ts";
 import type { Graph } from "./graph.ts";
 import { type GraphNode, type NodeOptions, NodeState } from "./node.ts";
-import { addNode, kindOf, type NodeKind, type Operation } from "./operation.ts";
+import {
+  type Addable,
+  addNode,
+  isMemoryNode,
+  kindOf,
+  type NodeKind,
+  type Operation,
+  requireReplaceable,
+  setNode,
+  type Settable,
+} from "./operation.ts";
 import {
   changeEdges,
   cloneGraph,
@@ -20,6 +32,7 @@ import {
   readNodes,
 } from "./query.ts";
 import { References } from "./references.ts";
+import { changeBugs } from "./repair.ts";
 import { Snapshot } from "./snapshot.ts";
 
 const NONE: never[] = [];
@@ -27,17 +40,19 @@ let parentHandles = new BigUint64Array(16);
 
 /** The kind of node that HIP holds for an operation. */
 function kindInHip(operation: Operation): NodeKind {
-  return operation.kind === "memset" && operation.filledFor ? "kernel" : kindOf(operation);
+  if ("allocation" in operation && operation.allocation.early) return "empty";
+  return operation.kind === "memset" && operation.standIn?.kind || kindOf(operation);
 }
 
 export class GraphState extends ResourceState {
   static override readonly described = "a Graph";
   facade!: Graph;
-  /** In a clone, the counterpart of each node of the original. */
-  readonly counterparts = new WeakMap<NodeState, NodeState>();
-  /** Every node ever made, by serial number, until `nodes()` drops those that were removed. */
+  /** In a clone, the counterpart of each node of the original, by its serial number. */
+  readonly #counterparts: NodeState[] = [];
+  #original: GraphState | undefined;
+  /** In the order in which they were made, until `nodes()` drops those that were removed. */
   #nodes: NodeState[] = [];
-  /** Their handles. A bigint in each node would double the objects that the collector moves. */
+  /** Their handles, by serial number. A bigint in each node would double the objects that the collector moves. */
   #handles = new BigUint64Array(8);
   #serials = 0;
   /** The two ends of each edge in turn, in the order in which the edges were made. */
@@ -70,13 +85,39 @@ export class GraphState extends ResourceState {
     return state;
   }
 
-  add(operation: Exclude<Operation, { kind: "raw" }>, options: NodeOptions | undefined): GraphNode {
+  add(operation: Addable, options: NodeOptions | undefined): GraphNode {
     const parents = this.#parents(options?.after);
     addNode(this.scope, this.handle, parentHandles, parents.length, operation);
-    const node = this.#record(OUT64[0], operation);
-    for (const parent of parents) this.#edges.push(parent, node);
     if (operation.kind === "child" && operation.snapshot.exposed) this.#exposed = true;
-    return node.facade;
+    return this.#added(operation, parents);
+  }
+
+  malloc(byteLength: number, options: NodeOptions | undefined): [GraphNode, GraphAllocation] {
+    const parents = this.#parents(options?.after);
+    const place = [
+      this.handle,
+      parents.length > 0 ? parentHandles : null,
+      BigInt(parents.length),
+    ] as const;
+    const allocation = addAllocationNode(this.scope, byteLength, ...place);
+    return [this.#added({ kind: "malloc", allocation }, parents), allocation];
+  }
+
+  /** Gives a node another operation, for the executables that are made afterwards. */
+  set(node: NodeState, operation: Settable): void {
+    const old = node.operation;
+    requireReplaceable(old, operation);
+    // AMD's runtime reads the old kernel.
+    if (old.kind === "kernel") old.kernel.module.requireForGraph();
+    const bugs = changeBugs(this.scope, { from: old, to: operation, all: true, disabled: false });
+    const standIn = old.kind === "memset" && old.standIn ||
+      this.scope.repairs(bugs) && { kind: "memset", bugs } as const;
+    if (standIn && operation.kind === "memset") {
+      node.operation = { ...operation, standIn };
+    } else {
+      setNode(this.scope, node.handle, operation);
+      node.operation = operation;
+    }
   }
 
   changeEdge(change: "Add" | "Remove", from: NodeState, to: NodeState): void {
@@ -91,6 +132,9 @@ export class GraphState extends ResourceState {
 
   remove(node: NodeState): void {
     const { scope, handle } = this;
+    if (isMemoryNode(node.operation)) {
+      throw new TypeError("A node that allocates or frees cannot be removed");
+    }
     if (scope.repairs(scope.bugsFor("unlink-first"))) {
       this.nodes();
       const ends = this.#edges.filter((it, i, all) => it === node || all[i ^ 1] === node);
@@ -145,22 +189,49 @@ export class GraphState extends ResourceState {
     const nodes = this.nodes().slice();
     const operations = nodes.map(({ operation }) => operation);
     const references = new References(this.device.runtime, operations);
-    const positions = new Int32Array(this.#serials);
-    if (this.#edges.length > 0) nodes.forEach(({ serial }, i) => positions[serial] = i);
-    const edges = this.#edges.map(({ serial }) => positions[serial]);
-    return { nodes, snapshot: new Snapshot(operations, edges, this.#exposed), references };
+    const snapshot = new Snapshot(operations, this.#edgesBetween(nodes), this.#exposed);
+    return { nodes, snapshot, references };
+  }
+
+  toDot(): string {
+    const nodes = this.nodes();
+    const operations = nodes.map(({ operation }) => operation);
+    return toDot(nodes.map(({ serial }) => serial), {
+      operations,
+      edges: this.#edgesBetween(nodes),
+    });
   }
 
   clone(): GraphState {
-    const { nodes } = this.snapshot();
-    const clone = new GraphState(this.scope, cloneGraph(this.scope, this.handle));
-    for (const node of nodes) {
-      const handle = findInClone(this.scope, node.handle, clone.handle);
-      clone.counterparts.set(node, clone.#record(handle, node.operation));
-    }
-    clone.#edges = this.#edges.map((node) => clone.counterparts.get(node)!);
-    clone.#exposed = this.#exposed;
+    const { scope, handle } = this;
+    const { nodes, snapshot } = this.snapshot();
+    snapshot.requireCopyable("be cloned");
+    const clone = new GraphState(scope, cloneGraph(scope, handle));
+    findInClone(scope, handle, nodes.map((it) => it.handle), clone.handle).forEach((twin, i) => {
+      clone.#counterparts[nodes[i].serial] = clone.#record(twin, nodes[i].operation);
+    });
+    clone.#edges = this.#edges.map(({ serial }) => clone.#counterparts[serial]);
+    [clone.#original, clone.#exposed] = [this, this.#exposed];
     return clone;
+  }
+
+  /** In a clone, the counterpart of a node of the original. */
+  find({ graph, serial }: NodeState): NodeState | undefined {
+    return graph === this.#original ? this.#counterparts[serial] : undefined;
+  }
+
+  /** The two ends of each edge in turn, as positions in `nodes`. */
+  #edgesBetween(nodes: readonly NodeState[]): number[] {
+    const positions = new Int32Array(this.#serials);
+    if (this.#edges.length > 0) nodes.forEach(({ serial }, i) => positions[serial] = i);
+    return this.#edges.map(({ serial }) => positions[serial]);
+  }
+
+  /** Records the node whose handle is in `OUT64`. */
+  #added(operation: Operation, parents: readonly NodeState[]): GraphNode {
+    const node = this.#record(OUT64[0], operation);
+    for (const parent of parents) this.#edges.push(parent, node);
+    return node.facade;
   }
 
   /** HIP leaves a half-made node behind if a dependency is bad, so all are checked first. */
@@ -190,11 +261,16 @@ export class GraphState extends ResourceState {
     this.#handles[serial] = handle;
     const node = new NodeState(this, serial, operation);
     this.#nodes.push(node);
+    if (operation.kind === "malloc" || operation.kind === "free") operation.allocation.hold(this);
     return node;
   }
 
   protected release(handle: bigint): void {
+    const nodes = this.#nodes;
     [this.#nodes, this.#edges] = [[], []];
     destroyGraph(this.scope, handle);
+    for (const { operation } of nodes) {
+      if ("allocation" in operation) operation.allocation.letGo(this);
+    }
   }
 }

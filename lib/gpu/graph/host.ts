@@ -4,21 +4,21 @@ import { hipHostNodeParams } from "../../../ffi/hip/mod.ts";
 import { pack } from "../../../ffi/struct.ts";
 import { notA, requireSynchronous } from "../validate.ts";
 
-interface Run {
+interface Launch {
   readonly calls: ReadonlyMap<bigint, HostCall>;
   readonly errors: unknown[];
 }
 
-const runs = new Set<Run>();
+const launches = new Set<Launch>();
 let lastId = 0n;
 let entryPoint: bigint | undefined;
 
 function dispatch(id: bigint): void {
-  for (const { calls, errors } of runs) {
+  for (const { calls, errors } of launches) {
     const call = calls.get(id);
     if (!call) continue;
     try {
-      requireSynchronous(call.callback(), "A host node cannot be async: the graph would not wait");
+      call.run();
     } catch (error) {
       errors.push(error);
     }
@@ -36,26 +36,36 @@ function createEntryPoint(): bigint {
 export class HostCall {
   readonly kind = "host";
   readonly id: bigint = ++lastId;
-  readonly callback: () => unknown;
+  readonly #callback: () => unknown;
 
   constructor(callback: () => unknown) {
     if (typeof callback !== "function") throw notA("callback", "a function", callback);
-    this.callback = callback;
+    this.#callback = callback;
+  }
+
+  /** The native function that takes `id`. */
+  get entryPoint(): bigint {
+    return entryPoint ??= createEntryPoint();
   }
 
   parameters(): Uint8Array {
-    return pack(hipHostNodeParams, { fn: entryPoint ??= createEntryPoint(), userData: this.id });
+    return pack(hipHostNodeParams, { fn: this.entryPoint, userData: this.id });
+  }
+
+  run(): void {
+    const callback = this.#callback;
+    requireSynchronous(callback(), "A host node cannot be async: the graph would not wait");
   }
 }
 
 /** Answers these host nodes while `work` is pending, and then throws the first one's exception. */
 export async function serve(calls: Iterable<HostCall>, work: () => Promise<void>): Promise<void> {
-  const run: Run = { calls: new Map([...calls].map((call) => [call.id, call])), errors: [] };
-  runs.add(run);
+  const launch: Launch = { calls: new Map([...calls].map((call) => [call.id, call])), errors: [] };
+  launches.add(launch);
   try {
     await work();
   } finally {
-    runs.delete(run);
+    launches.delete(launch);
   }
-  if (run.errors.length > 0) throw run.errors[0];
+  if (launch.errors.length > 0) throw launch.errors[0];
 }

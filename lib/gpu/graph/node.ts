@@ -4,6 +4,7 @@ import { Facade, stateOf } from "../state.ts";
 import type { Graph } from "./graph.ts";
 import type { GraphState } from "./graph_state.ts";
 import { kindOf, type NodeKind, type Operation } from "./operation.ts";
+import { type NodeParameters, readParameters } from "./parameters.ts";
 
 /** Where a new node goes. */
 export interface NodeOptions {
@@ -35,9 +36,13 @@ export class NodeState {
     this.facade = new GraphNode(this);
   }
 
-  get handle(): bigint {
+  requireLive(): void {
     if (this.removed) throw new TypeError("The node was removed from its graph");
     if (this.graph.disposed) throw new TypeError("The node's graph was disposed");
+  }
+
+  get handle(): bigint {
+    this.requireLive();
     return this.graph.handleAt(this.serial);
   }
 }
@@ -52,6 +57,12 @@ export class GraphNode extends Facade {
   /** The graph that it belongs to. */
   get graph(): Graph {
     return stateOf(NodeState, this).graph.facade;
+  }
+
+  /** Its own parameters, as HIP reports them. A change to an executable leaves them alone. */
+  parameters(): NodeParameters {
+    const { graph, handle, operation } = stateOf(NodeState, this);
+    return readParameters(graph.scope, handle, operation);
   }
 
   /** HIP's `hipGraphNode_t`, for calls through `gpu.raw`. */

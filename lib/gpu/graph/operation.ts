@@ -2,13 +2,15 @@
 
 import { hipMemsetParams } from "../../../ffi/hip/mod.ts";
 import type { EventState } from "../event.ts";
-import type { KernelLaunch } from "../kernel/kernel.ts";
+import { type KernelLaunch, KernelState, type LaunchShape } from "../kernel/kernel.ts";
 import { type CopyEnds, CopyPlan } from "../memory/copy.ts";
 import { type Memset, type MemsetOptions, requireElements } from "../memory/memset.ts";
+import type { GraphAllocation } from "../memory/ordered.ts";
 import { sizeOf, type Span, spanOf } from "../memory/span.ts";
 import type { Memory } from "../memory/views.ts";
 import { OUT64 } from "../out.ts";
 import type { Scope } from "../scope.ts";
+import { stateOf } from "../state.ts";
 import type { HostCall } from "./host.ts";
 import type { Snapshot } from "./snapshot.ts";
 
@@ -22,6 +24,8 @@ export type NodeKind =
   | "empty"
   | "wait"
   | "record"
+  | "malloc"
+  | "free"
   | "other";
 
 /** An operation that an executable can be given in place of another. */
@@ -31,11 +35,16 @@ export type Operation =
   | Settable
   | HostCall
   | { readonly kind: "empty" }
+  | { readonly kind: "malloc"; readonly allocation: GraphAllocation }
+  | { readonly kind: "free"; readonly allocation: GraphAllocation }
   | { readonly kind: "record" | "wait"; readonly event: EventState }
   /** HIP copies `graph` when the node is added, and the handle means nothing afterwards. */
   | { readonly kind: "child"; readonly graph: bigint; readonly snapshot: Snapshot }
   /** A node that was made through `gpu.raw`, or by another library. Only HIP knows what it does. */
   | { readonly kind: "raw"; readonly type: NodeKind };
+
+/** An operation that `addNode` can hand to HIP. */
+export type Addable = Exclude<Operation, { kind: "raw" | "malloc" }>;
 
 export const EMPTY = { kind: "empty" } as const;
 
@@ -62,6 +71,16 @@ export function memsetOf(
   requireBytes(sizeOf(span));
   if (hasOnePitch(span)) return { kind: "memset", span, value, elementSize };
   throw new RangeError("A memset node cannot skip rows between slices. Use graph.fill()");
+}
+
+/** A checked launch that can be a node. */
+export function launchOf(
+  scope: Scope,
+  kernel: unknown,
+  shape: LaunchShape,
+  values: unknown,
+): KernelLaunch {
+  return stateOf(KernelState, kernel, "kernel").prepare(scope.device, shape, values as unknown[]);
 }
 
 /** A checked copy that can be a node. */
@@ -107,12 +126,12 @@ export function addNode(
   graph: bigint,
   parents: BigUint64Array,
   count: number,
-  operation: Exclude<Operation, { kind: "raw" }>,
+  operation: Addable,
 ): void {
   const api = scope.device.enter();
   const after = count === 0 ? null : parents, size = BigInt(count);
   // These two are cheap enough in HIP for a spread to show.
-  if (operation.kind === "empty") {
+  if (operation.kind === "empty" || operation.kind === "free" && operation.allocation.early) {
     return scope.ok("hipGraphAddEmptyNode", api.hipGraphAddEmptyNode(OUT64, graph, after, size));
   }
   if (operation.kind === "memset") {
@@ -146,6 +165,11 @@ export function addNode(
         "hipGraphAddHostNode",
         api.hipGraphAddHostNode(...at, operation.parameters()),
       );
+    case "free":
+      return scope.ok(
+        "hipGraphAddMemFreeNode",
+        api.hipGraphAddMemFreeNode(...at, operation.allocation.handle),
+      );
     case "child":
       return scope.ok(
         "hipGraphAddChildGraphNode",
@@ -153,28 +177,46 @@ export function addNode(
       );
     default: {
       const call = `hipGraphAddEvent${operation.kind === "wait" ? "Wait" : "Record"}Node` as const;
-      scope.ok(call, api[call](...at, operation.event.handle));
+      scope.ok(call, api[call](...at, operation.event.recordedHandle));
     }
   }
 }
 
-/** Gives a node of one of HIP's executables another operation. */
-export function setExecNode(scope: Scope, exec: bigint, node: bigint, operation: Settable): void {
-  const api = scope.device.enter();
-  if (operation.kind === "memset") {
-    const status = api.hipGraphExecMemsetNodeSetParams(exec, node, memsetParameters(operation));
-    scope.ok("hipGraphExecMemsetNodeSetParams", status);
-  } else if (operation.kind === "kernel") {
-    const parameters = operation.kernel.nodeParameters(operation);
-    const status = api.hipGraphExecKernelNodeSetParams(exec, node, parameters);
-    scope.ok("hipGraphExecKernelNodeSetParams", status);
-  } else if (operation.dimensions === 1) {
-    const status = api.hipGraphExecMemcpyNodeSetParams1D(exec, node, ...linearCopy(operation));
-    scope.ok("hipGraphExecMemcpyNodeSetParams1D", status);
-  } else {
-    const status = api.hipGraphExecMemcpyNodeSetParams(exec, node, operation.parameters());
-    scope.ok("hipGraphExecMemcpyNodeSetParams", status);
+/** Gives a node another operation: in its graph, or in one of HIP's executables. */
+export function setNode(scope: Scope, node: bigint, operation: Settable, exec?: bigint): void {
+  const [name, ...parameters] = operation.kind === "memset"
+    ? ["MemsetNodeSetParams", memsetParameters(operation)] as const
+    : operation.kind === "kernel"
+    ? ["KernelNodeSetParams", operation.kernel.nodeParameters(operation)] as const
+    : operation.dimensions === 1
+    ? ["MemcpyNodeSetParams1D", ...linearCopy(operation)] as const
+    : ["MemcpyNodeSetParams", operation.parameters()] as const;
+  const call = exec === undefined ? `hipGraph${name}` as const : `hipGraphExec${name}` as const;
+  const set = scope.device.enter()[call] as (...args: unknown[]) => number;
+  scope.ok(call, exec === undefined ? set(node, ...parameters) : set(exec, node, ...parameters));
+}
+
+/** Throws unless a node that does `old` can be given `next` instead. */
+export function requireReplaceable(old: Operation, next: Settable): void {
+  if (kindOf(old) !== next.kind) {
+    throw new TypeError(`The node's kind is ${kindOf(old)}, not ${next.kind}`);
   }
+  // AMD's runtime would check the shape against the old kernel's.
+  if (next.kind === "kernel") next.kernel.requireOwnBounds(next);
+  if (next.kind !== "copy") return;
+  // It also casts a copy node to the class that the call implies, without checking.
+  if (old.kind !== "copy") {
+    throw new TypeError("A copy made through gpu.raw changes only by update()");
+  }
+  if (old.signature !== next.signature) {
+    throw new TypeError("A copy node must keep its kinds of memory, and stay linear or pitched");
+  }
+}
+
+/** Whether an operation allocates or frees. HIP cannot copy or remove such a node. */
+export function isMemoryNode(operation: Operation): boolean {
+  const kind = kindOf(operation);
+  return kind === "malloc" || kind === "free";
 }
 
 /** The kind of node that the user sees. */

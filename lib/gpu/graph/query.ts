@@ -4,8 +4,24 @@ import { OUT32, OUT64 } from "../out.ts";
 import type { Scope } from "../scope.ts";
 import type { NodeKind } from "./operation.ts";
 
-/** In the order of `hipGraphNodeType`. */
-const KINDS = ["kernel", "copy", "memset", "host", "child", "empty", "wait", "record"] as const;
+/** In the order of `hipGraphNodeType`. The two others are those of external semaphores. */
+const KINDS: readonly NodeKind[] = [
+  "kernel",
+  "copy",
+  "memset",
+  "host",
+  "child",
+  "empty",
+  "wait",
+  "record",
+  "other",
+  "other",
+  "malloc",
+  "free",
+];
+
+/** Asking HIP for one counterpart takes time in proportion to the graph. */
+const MOST_ASKED = 64;
 
 export function createGraph(scope: Scope): bigint {
   scope.ok("hipGraphCreate", scope.device.enter().hipGraphCreate(OUT64, 0));
@@ -45,10 +61,29 @@ export function cloneGraph(scope: Scope, graph: bigint): bigint {
   return OUT64[0];
 }
 
-export function findInClone(scope: Scope, node: bigint, clone: bigint): bigint {
-  const status = scope.device.enter().hipGraphNodeFindInClone(OUT64, node, clone);
-  scope.ok("hipGraphNodeFindInClone", status);
-  return OUT64[0];
+/**
+ * The counterparts in a fresh clone of a graph's nodes. A large clone lists them in the same order
+ * as its original, which is tested on a sample.
+ */
+export function findInClone(
+  scope: Scope,
+  graph: bigint,
+  nodes: readonly bigint[],
+  clone: bigint,
+): bigint[] {
+  const ask = (node: bigint): bigint => {
+    const status = scope.device.enter().hipGraphNodeFindInClone(OUT64, node, clone);
+    scope.ok("hipGraphNodeFindInClone", status);
+    return OUT64[0];
+  };
+  if (nodes.length <= MOST_ASKED) return nodes.map(ask);
+  const twins = readNodes(scope, clone);
+  const pairs = new Map(readNodes(scope, graph).map((node, i) => [node, twins[i]]));
+  const found = nodes.map((node) => pairs.get(node)!);
+  const stride = Math.ceil(nodes.length / MOST_ASKED);
+  return nodes.every((node, i) => i % stride > 0 || ask(node) === found[i])
+    ? found
+    : nodes.map(ask);
 }
 
 export function destroyNode(scope: Scope, node: bigint): void {

@@ -9,7 +9,8 @@ import type { Memset } from "../memory/memset.ts";
 import { OUT64 } from "../out.ts";
 import type { Scope } from "../scope.ts";
 import { PART_NODES, type Work } from "./chain.ts";
-import { hasOnePitch, memsetParameters } from "./operation.ts";
+import { hasOnePitch, memsetParameters, type Operation } from "./operation.ts";
+import { readMemset } from "./parameters.ts";
 import {
   changeEdges,
   cloneGraph,
@@ -40,7 +41,7 @@ class LooseNodes {
   constructor(scope: Scope, graph: bigint, nodes: readonly bigint[]) {
     this.#scope = scope;
     this.graph = cloneGraph(scope, graph);
-    this.nodes = nodes.map((node) => findInClone(scope, node, this.graph));
+    this.nodes = findInClone(scope, graph, nodes, this.graph);
     const ends = readEdges(scope, this.graph, this.nodes).map((i) => this.nodes[i]);
     changeEdges(scope, this.graph, "Remove", ends);
   }
@@ -84,15 +85,21 @@ export class RawGraph implements Disposable {
   at(position: number): readonly Work[] {
     const { operations, order } = this.#snapshot;
     const recorded = operations[position];
-    if (recorded.kind === "copy" && operationBugs(this.#scope, recorded).length > 0) {
-      return [recorded];
-    }
+    if (this.#isOnlyRecorded(recorded)) return [recorded];
     if (!this.#work) {
       const work: Work[][] = new Array(order.length);
       this.#split(this.#whole).forEach((each, i) => work[order[i]] = each);
       this.#work = work;
     }
     return this.#work[position];
+  }
+
+  /** Whether HIP's own node would not do, whatever may have been done to it since. */
+  #isOnlyRecorded(operation: Operation): boolean {
+    if (operation.kind === "memset") return operation.standIn !== undefined;
+    if (operation.kind === "copy") return operationBugs(this.#scope, operation).length > 0;
+    return operation.kind === "child" && !operation.snapshot.exposed &&
+      operation.snapshot.operations.some((it) => this.#isOnlyRecorded(it));
   }
 
   #noteMemsets({ operations }: Snapshot): void {
@@ -136,9 +143,7 @@ export class RawGraph implements Disposable {
     }
     const node: RawNode = { kind: "node", source, handle };
     if (kind !== "memset") return [node];
-    const parameters = new Uint8Array(hipMemsetParams.size);
-    scope.ok("hipGraphMemsetNodeGetParams", api.hipGraphMemsetNodeGetParams(handle, parameters));
-    return [this.#memsets.get(keyOf(parameters)) ?? node];
+    return [this.#memsets.get(keyOf(readMemset(scope, handle))) ?? node];
   }
 
   [Symbol.dispose](): void {

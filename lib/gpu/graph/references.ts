@@ -37,6 +37,9 @@ export class References {
       case "record":
       case "wait":
         return this.#count(operation.event, change);
+      case "malloc":
+      case "free":
+        return this.#count(operation.allocation, change);
       case "child":
         return operation.snapshot.operations.forEach((it) => this.count(it, change));
     }

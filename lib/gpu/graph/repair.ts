@@ -13,7 +13,7 @@ const SAFE_CHAIN = 10_000;
 export function operationBugs(scope: Scope, operation: Operation): readonly KnownBug[] {
   switch (operation.kind) {
     case "memset":
-      return operation.filledFor ?? memsetBugs(scope, operation, "node");
+      return operation.standIn?.bugs ?? memsetBugs(scope, operation, "node");
     case "copy":
       return operation.devicesBeside(scope.device).length > 0
         ? scope.bugsFor("copy-on-stream")
@@ -32,7 +32,7 @@ export function operationBugs(scope: Scope, operation: Operation): readonly Know
 
 /** The bugs that a graph would meet, with all its nodes enabled. */
 export function graphBugs(scope: Scope, snapshot: Snapshot): KnownBug[] {
-  if (scope.exact || scope.device.backend.knownBugs.size === 0) return [];
+  if (!scope.mayRepair) return [];
   const where = (applies: boolean, repair: Repair): readonly KnownBug[] =>
     applies ? scope.bugsFor(repair) : [];
   const bugs = new Set([

@@ -1,6 +1,6 @@
 /** A graph as it was at one moment. */
 
-import { kindOf, type Operation } from "./operation.ts";
+import { isMemoryNode, kindOf, type Operation } from "./operation.ts";
 
 /**
  * Nodes go by their positions. They and their edges keep the order in which they were made, since
@@ -8,18 +8,19 @@ import { kindOf, type Operation } from "./operation.ts";
  */
 export class Snapshot {
   readonly operations: readonly Operation[];
+  /** The two ends of each edge in turn. */
+  readonly edges: readonly number[];
   /** The positions, each after all that it waits for. */
   readonly order: Int32Array;
   /** The nodes on the longest path. */
   readonly longestChain: number;
   /** Whether the operations may not be the whole truth, because of calls through `gpu.raw`. */
   readonly exposed: boolean;
-  readonly #edges: readonly number[];
 
-  /** `edges` holds each one's two ends. Throws on a cycle, which HIP does not always notice. */
+  /** Throws on a cycle, which HIP does not always notice. */
   constructor(operations: readonly Operation[], edges: readonly number[], exposed: boolean) {
     this.operations = operations;
-    this.#edges = edges;
+    this.edges = edges;
     [this.order, this.longestChain] = sort(operations.length, edges);
     this.exposed = exposed;
   }
@@ -27,7 +28,13 @@ export class Snapshot {
   /** Whether it is anything but a single chain, so that a runtime may spread it over streams. */
   get branches(): boolean {
     const count = this.operations.length;
-    return this.longestChain < count || this.#edges.length > 2 * Math.max(count - 1, 0);
+    return this.longestChain < count || this.edges.length > 2 * Math.max(count - 1, 0);
+  }
+
+  /** Throws if it allocates or frees, since HIP cannot copy such a graph. */
+  requireCopyable(verb: string): void {
+    if (!this.operations.some(isMemoryNode)) return;
+    throw new TypeError(`A graph that allocates or frees memory cannot ${verb}`);
   }
 
   /** The end of the `hipGraphExecUpdateResult` name for the first difference, if there is one. */
@@ -42,7 +49,7 @@ export class Snapshot {
       it.kind === "copy" ? it.signature : it.kind === "child" ? `(${it.snapshot.#describe()})` : "";
     const { operations } = this;
     return [
-      `${operations.length}:${this.#edges}`,
+      `${operations.length}:${this.edges}`,
       operations.map(kindOf).join(),
       operations.map(fixed).join(),
     ];

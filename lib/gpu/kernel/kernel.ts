@@ -71,6 +71,7 @@ export class KernelState {
   static readonly described = "a Kernel";
   readonly module: ResourceState;
   readonly name: string;
+  readonly signature: readonly ParameterType[];
   readonly #handle: bigint;
   readonly #arguments: ArgumentBlock;
   readonly #attributes: number[] = [];
@@ -83,6 +84,7 @@ export class KernelState {
   ) {
     this.module = module;
     this.name = name;
+    this.signature = signature;
     this.#handle = handle;
     this.#arguments = new ArgumentBlock(module.device, name, signature);
   }

@@ -55,12 +55,17 @@ export class Allocation extends ResourceState {
     this.#bytes = undefined;
     if (view && !view.detached) view.transfer(0);
     for (const visitor of this.#visitors ?? []) visitor.synchronize();
+    this.free(address);
+  }
+
+  protected free(address: bigint): void {
     const call = this.kind === "pinned" ? "hipHostFree" : "hipFree";
     this.scope.ok(call, this.device.enter()[call](address));
   }
 }
 
-function allocated(scope: Scope, call: string, status: number, byteLength: number): void {
+/** Throws unless an allocation succeeded, and says how much memory there is if it ran out. */
+export function allocated(scope: Scope, call: string, status: number, byteLength: number): void {
   if (status !== hipError_t.hipErrorOutOfMemory) return scope.ok(call, status);
   scope.handled(status);
   const { freeBytes, totalBytes } = scope.device.memory();

@@ -2,7 +2,7 @@
 
 import type { Scope } from "../scope.ts";
 import { requireInteger } from "../validate.ts";
-import { allocate, allocatePitched, type MemoryKind } from "./allocation.ts";
+import { allocate, allocatePitched, type Allocation, type MemoryKind } from "./allocation.ts";
 import { linear, Span, spanOf } from "./span.ts";
 import { baseOf, BufferView, Region } from "./views.ts";
 
@@ -65,7 +65,7 @@ export function allocateBuffer(
   byteLength: number,
   kind: MemoryKind = "device",
 ): DeviceBuffer {
-  return new DeviceBuffer(new Span(allocate(scope, kind, byteLength), 1, linear(0, byteLength)));
+  return bufferOver(allocate(scope, kind, byteLength));
 }
 
 /** Allocates linear memory that the host can reach. */
@@ -92,4 +92,9 @@ export function allocatePitchedBuffer(
     slicePitch: pitch * height,
   };
   return new PitchedBuffer(new Span(allocation, dimensions, layout));
+}
+
+/** The buffer that owns a linear allocation. */
+export function bufferOver(allocation: Allocation): DeviceBuffer {
+  return new DeviceBuffer(new Span(allocation, 1, linear(0, allocation.byteLength)));
 }

@@ -23,8 +23,8 @@ export interface Memset {
   readonly span: Span;
   readonly value: number;
   readonly elementSize: number;
-  /** The bugs for which it was captured as a kernel. */
-  readonly filledFor?: readonly KnownBug[];
+  /** Set if HIP's graph holds another node in its place, of this kind, because of these bugs. */
+  readonly standIn?: { readonly kind: "kernel" | "memset"; readonly bugs: readonly KnownBug[] };
 }
 
 /** Checks the value and the alignment. A misaligned memset aborts some runtimes. */
@@ -99,7 +99,7 @@ export function memset(span: Span, value: number, elementSize: number, stream?: 
     const filled = scope.repairs(bugs);
     if (filled) fill(span, patternOf(whole), stream);
     else issue(whole, queue);
-    capture?.add(queue!, filled ? { ...whole, filledFor: bugs } : whole);
+    capture?.add(queue!, filled ? { ...whole, standIn: { kind: "kernel", bugs } } : whole);
     // As HIP's own does, a blocking memset of host memory ends before it returns.
     if (filled && !queue && allocation.kind !== "device") device.nullStream.synchronize();
   } else {

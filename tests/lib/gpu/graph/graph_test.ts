@@ -96,7 +96,7 @@ Deno.test("edges are added, removed, listed and drawn", async () => {
   graph.remove(c);
   assert.equal(
     graph.toDot(),
-    'digraph {\n  n0 [label="0: memset"];\n  n1 [label="1: memset"];\n  n1 -> n0;\n}\n',
+    'digraph {\n  n0 [label="0: memset 1 byte to 0x01"];\n  n1 [label="1: memset 1 byte to 0x02"];\n  n1 -> n0;\n}\n',
   );
   await graph.instantiate().run();
   assertBytes(buffer, [1]);

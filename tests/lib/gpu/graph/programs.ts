@@ -71,6 +71,7 @@ const style = fc.constantFrom(
   "captured",
   "cloned",
   "pruned",
+  "edited",
   "raw",
 );
 
@@ -232,7 +233,17 @@ export function runnerOn(gpu) {
       );
     }
     const make = () => captured ? capture(nodes) : build(nodes, program.style);
+    const revalued = (it, value) =>
+      it.kind === "child"
+        ? { ...it, nodes: it.nodes.map((inner) => revalued(inner, value)) }
+        : { ...it, value: (it.value + value) % 256 };
+    const set = (target, i, value) => {
+      nodes = nodes.with(i, revalued(nodes[i], nodes[i].kind === "child" ? 0 : value));
+      const method = { kernel: "setKernel", memset: "setMemset", copy: "setCopy" }[nodes[i].kind];
+      if (method) target[method](made[i], ...argumentsOf(nodes[i]));
+    };
     const { graph, made } = make();
+    if (program.style === "edited") nodes.forEach((_, i) => set(graph, i, 1));
     using _ = graph;
     using exec = graph.instantiate();
     const bytes = Uint8Array.from({ length: ALL * CELL }, (_, i) => i * 37 + (i >> 5));
@@ -242,10 +253,6 @@ export function runnerOn(gpu) {
     pinned.bytes.set(bytes.subarray(DEVICE * CELL, PINNED * CELL));
     arrays.set(bytes.subarray(PINNED * CELL));
     const disabled = new Set();
-    const revalued = (it, value) =>
-      it.kind === "child"
-        ? { ...it, nodes: it.nodes.map((inner) => revalued(inner, value)) }
-        : { ...it, value: (it.value + value) % 256 };
 
     const results = program.launches.map((changes) => {
       for (const { verb, node, value } of changes) {
@@ -259,10 +266,7 @@ export function runnerOn(gpu) {
         } else if (verb === "toggle") {
           exec.setEnabled(made[i], disabled.delete(i) || !disabled.add(i));
         } else {
-          nodes = nodes.with(i, revalued(nodes[i], value));
-          const method =
-            { kernel: "setKernel", memset: "setMemset", copy: "setCopy" }[nodes[i].kind];
-          exec[method](made[i], ...argumentsOf(nodes[i]));
+          set(exec, i, value);
         }
       }
       // Slow work comes before the launch, and a reader after it.
