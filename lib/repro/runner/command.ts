@@ -146,6 +146,17 @@ export class Command {
       ? libraries.map((library) => ({ backend: "amd", library }))
       : [faults ? { backend: "sim", faults } : { backend }];
     this.combinations = combinations(env);
+    const overriding = {
+      DENO_HIP_DEVICE: "--device",
+      DENO_HIP_BACKEND: this.runtimes[0].backend && "--backend",
+      DENO_HIP_LIBRARY: libraries.length > 0 && "--library",
+      DENO_HIP_SIM_FAULT: faults && "--sim-fault",
+    };
+    for (const [name, flag] of Object.entries(overriding)) {
+      if (flag && name in this.combinations[0]) {
+        throw new UsageError(`--env cannot set ${name}, which ${flag} decides`);
+      }
+    }
   }
 
   /** The selected cases, in order. */

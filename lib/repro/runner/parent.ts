@@ -64,6 +64,7 @@ function exitCode({ custom }: Command, reports: readonly Report[], misused: bool
   if (cases.some(wentWrong)) return 1;
   const isTooLarge = custom && cases.length > 0 &&
     cases.every(({ reason }) => reason?.startsWith(NO_MEMORY));
+  if (isTooLarge) printError(cases[0].reason!);
   if (isTooLarge || misused) return 2;
   return reports.some(({ error }) => error) || cases.some(isMissing) ? 3 : 0;
 }

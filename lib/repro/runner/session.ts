@@ -1,7 +1,6 @@
 /** Loading the runtime that a run names, opening its device, and planning its cases. */
 
 import { type Backend, UnavailableError } from "../../../ffi/backend.ts";
-import { readVariable } from "../../../ffi/permission.ts";
 import { selectBackend } from "../../../ffi/select.ts";
 import type { CheckObserver } from "../../check/steps.ts";
 import { deviceCount, type Gpu, open } from "../../gpu/gpu.ts";
@@ -21,18 +20,19 @@ export function follow({ backend, library, faults }: RuntimeChoice, device: numb
 
 /** Loads the runtime that `follow` chose. A name that makes no sense is bad usage. */
 export function loadRuntime({ scenarios, options }: Command): Backend {
-  let backend: Backend;
+  // A report says for itself that it is the simulator's.
+  const onFallback = (): void => {
+    if (!scenarios.some(({ node }) => node)) return;
+    const remedy = "Run doctor to see why, or use --backend sim, which tests no hardware.";
+    throw new UnavailableError("no-library", "No GPU runtime was found.", remedy);
+  };
   try {
-    backend = selectBackend();
+    return selectBackend({ onFallback });
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;
     const source = options["sim-fault"].length > 0 ? "--sim-fault" : "$&";
     throw new UsageError(error.message.replace("DENO_HIP_SIM_FAULT", source));
   }
-  const isFallback = backend.name === "sim" && !readVariable("DENO_HIP_BACKEND");
-  if (!isFallback || !scenarios.some(({ node }) => node)) return backend;
-  const remedy = "Run doctor to see why, or use --backend sim, which tests no hardware.";
-  throw new UnavailableError("no-library", "No GPU runtime was found.", remedy);
 }
 
 /** Opens the device that `--device` names. */

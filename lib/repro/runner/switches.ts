@@ -59,7 +59,7 @@ async function runAlone(
       if ((type === "trial" || type === "so-far") && wentWrong(message.report)) failure.abort();
       const refused = type === "usage" || type === "unavailable";
       skipped ||= refused || type === "trial" && message.report.status === "skip";
-      closed ||= refused || type === "done";
+      closed ||= refused || type === "done" || type === "spent";
     });
     if (!closed && !quiet.signal.aborted) failure.abort();
   }));

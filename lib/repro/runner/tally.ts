@@ -80,7 +80,7 @@ export class Tally implements CheckObserver {
   readonly #started = performance.now();
   readonly #notes: string[];
   readonly #details: CaseDetails = {};
-  /** The waits that the case has begun and that have not ended. */
+  /** The calls of `threads` that have not ended, and the threads that left work pending. */
   awaited = 0;
   #notesLeftOut = 0;
   #checks = 0;

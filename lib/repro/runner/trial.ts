@@ -6,6 +6,8 @@ import { poison, PoisonClashError } from "../../check/poison.ts";
 import { progress } from "../../check/steps.ts";
 import { open, type OpenOptions } from "../../gpu/gpu.ts";
 import { observe } from "../../gpu/observer.ts";
+import { Scope } from "../../gpu/scope.ts";
+import { stateOf } from "../../gpu/state.ts";
 import type { Recording } from "../cpp/recorder.ts";
 import { type CaseReport, wentWrong } from "../report/schema.ts";
 import type { Planned } from "./command.ts";
@@ -38,6 +40,8 @@ export interface Trial extends Pick<Attempt, "abandoned"> {
   /** What the case threw that was neither a failed check nor a skip. */
   readonly unexpected?: unknown;
 }
+
+const LEFT_PENDING = "The case returned with work pending. Await each done(), run() and threads().";
 
 type Body = (context: Omit<CaseContext, "threads">, tally: Tally) => unknown;
 
@@ -102,9 +106,10 @@ export async function attempt(
     } catch (error) {
       caught(error);
     }
-    abandoned = tally.awaited > 0;
+    abandoned = tally.awaited > 0 || stateOf(Scope, gpu).pending.size > 0;
+    // Disposal could wait for ever on work that needs the event loop.
     if (!abandoned) gpu[Symbol.dispose]();
-    else if (!thrown) tally.failed("The case returned with work pending. Await every promise.");
+    else if (!thrown) tally.failed(LEFT_PENDING);
   } catch (error) {
     caught(error);
   }

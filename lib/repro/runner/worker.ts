@@ -23,14 +23,14 @@ function dieWith(parent: number): void {
   if (Deno.ppid !== parent) Deno.exit(1);
 }
 
-/** Runs all the trials of one case, and says whether the process is still fit for another. */
+/** Runs all the trials of one case, and ends the process if it is no longer fit for another. */
 async function runCase(
   { options }: Command,
   setting: Setting,
   gpu: Gpu,
   planned: Planned,
   index: number,
-): Promise<boolean> {
+): Promise<void> {
   const { scenario, name, long, isolated } = planned;
   const repeat = setting.recording ? 1 : options.repeat;
   for (let trial = 1;; trial++) {
@@ -40,11 +40,16 @@ async function runCase(
     const skipped = report.status === "skip";
     if (unexpected instanceof HipError) send({ type: "so-far", report });
     // After a device fault, every later call in the process fails too.
-    const spent = abandoned ||
+    const damaged = abandoned ||
       unexpected instanceof HipError && gpu.raw.hipDeviceSynchronize() !== 0;
-    const last = trial === repeat || skipped || spent;
+    const last = trial === repeat || skipped || damaged;
     send({ type: "trial", index, report, first: trial === 1, last });
-    if (last) return !spent && (skipped || !isolated);
+    if (!last) continue;
+    if (!damaged && (skipped || !isolated)) return;
+    send({ type: "spent", from: index + 1 });
+    // The runtime's own teardown would wait for the work that was left.
+    if (damaged) Deno.kill(Deno.pid, "SIGKILL");
+    Deno.exit(0);
   }
 }
 
@@ -62,8 +67,7 @@ async function serve(command: Command, job: Job): Promise<void> {
     return send({ type: "done" });
   }
   for (let index = job.from; index < cases.length; index++) {
-    const fit = await runCase(command, setting, gpu, cases[index], index);
-    if (!fit) return send({ type: "spent", from: index + 1 });
+    await runCase(command, setting, gpu, cases[index], index);
   }
   // The probe comes last, so that the first launch in the process is a case's own.
   let xcdCount: number | undefined;

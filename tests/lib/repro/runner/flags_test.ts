@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { shellCommand } from "../../../../lib/repro/report/shell.ts";
+import { Command } from "../../../../lib/repro/runner/command.ts";
 import { parseFlags, valuesOf } from "../../../../lib/repro/runner/flags.ts";
 
 const FLAGS = {
@@ -61,6 +62,7 @@ Deno.test("a bad value is refused by the flag's name, with what is allowed", () 
     [["--backend", "intel"], /^--backend must be one of amd, sim/],
     [["--filter", "--json"], /^--filter needs a value/],
     [["-N"], /^-N needs a value/],
+    [["-N", "1", "-N", "2"], /^-N takes one value, and was given two/],
     [["--json=1"], /^--json takes no value/],
     [["--constructor"], /^Unknown flag/],
     [["extra"], /^Unexpected argument "extra"/],
@@ -68,6 +70,36 @@ Deno.test("a bad value is refused by the flag's name, with what is allowed", () 
   for (const [args, message] of cases) {
     assert.throws(() => parse(...args), { name: "UsageError", message }, `${args}`);
   }
+});
+
+Deno.test("a flag may be repeatable, positional or a percentage", () => {
+  const flags = {
+    device: { kind: "index", repeatable: true },
+    file: { kind: "text", positional: true },
+    memory: { kind: "size", percent: true },
+  };
+  const read = (...args) => valuesOf(flags, parseFlags(flags, args));
+  assert.deepEqual(read("--device", "2, 0", "a.dot", "--device=2", "--memory", "12.5 %"), {
+    device: [2, 0],
+    file: "a.dot",
+    memory: { percent: 12.5 },
+  });
+  assert.deepEqual(read("--memory", "1k"), { device: [], file: undefined, memory: 1024 });
+  assert.throws(() => read("a.dot", "b.dot"), /Unexpected argument "b.dot"/);
+  for (const text of ["0%", "101%", "%"]) assert.throws(() => read("--memory", text), /100%/);
+});
+
+Deno.test("--env gives every combination, and refuses what would have no effect", () => {
+  const read = (...args) => new Command([{ name: "s", cases: () => ({}) }], args).combinations;
+  assert.deepEqual(read("--env", "A=1, 2", "--env", "B=0\\,1", "--env", "A=2,"), [
+    { A: "1", B: "0,1" },
+    { A: "2", B: "0,1" },
+    { A: "", B: "0,1" },
+  ]);
+  assert.throws(() => read("--env", "A"), /must be NAME=VALUE/);
+  assert.throws(() => read("--env", "DENO_HIP_DEVICE=0,1"), /--device decides/);
+  const many = [..."ABCDEFGHI"].flatMap((name) => ["--env", `${name}=0,1`]);
+  assert.throws(() => read(...many), /at most 256/);
 });
 
 Deno.test("a printed command gives the shell the same words back", async () => {

@@ -1,5 +1,15 @@
 import assert from "node:assert/strict";
-import { deno, report, ROOT, script, SOFT_GPU, temporaryFolder } from "../../../support.ts";
+import {
+  CAN_PLANT,
+  deno,
+  planted,
+  report,
+  ROOT,
+  script,
+  SOFT_GPU,
+  temporaryFolder,
+} from "../../../support.ts";
+import { started } from "./support.ts";
 
 const UNRULY = `${ROOT}tests/lib/repro/runner/fixtures/unruly.ts`;
 
@@ -15,24 +25,15 @@ async function ended(pid) {
 
 /** Starts the unruly script, and signals it once its case hangs. */
 async function signalled(signal) {
-  const args = ["run", "-A", UNRULY, "--json"];
-  const child = new Deno.Command(Deno.execPath(), { args, stdout: "piped", stderr: "piped" })
-    .spawn();
-  const stdout = new Response(child.stdout).text();
-  let [stderr, pids] = ["", undefined];
-  for await (const text of child.stderr.pipeThrough(new TextDecoderStream())) {
-    stderr += text;
-    if (pids) continue;
-    pids = stderr.match(/hanging (\d+) (\d+)\n/)?.slice(1).map(Number);
-    if (pids) child.kill(signal);
-  }
-  return { ...await child.status, stdout: await stdout, pids };
+  const run = await started([UNRULY, "--json"], /hanging (\d+) (\d+)\n/);
+  run.child.kill(signal);
+  return { ...await run.ended, pids: run.numbers };
 }
 
 Deno.test("a crash or a hang is one case's result, and leaves no process behind", async () => {
   using folder = temporaryFolder();
   const [junit, html] = [`${folder.path}/a b.xml`, `${folder.path}/page.html`];
-  const args = ["--timeout", "4s", "--junit", junit, "--html", html];
+  const args = ["--timeout", "3s", "--junit", junit, "--html", html];
   const { code, cases, stderr } = await report(UNRULY, args);
   assert.equal(code, 1);
   assert.deepEqual(
@@ -122,3 +123,35 @@ Deno.test(
     assert.match((await script("sweep", args, options)).stdout, /≠ +sweep: sync pinned/);
   },
 );
+
+Deno.test("--device adds up, and --expect-devices and --expect-xcds fail what is short", {
+  ignore: !CAN_PLANT,
+}, async () => {
+  const env = planted({ devices: 3, xcds: 2 });
+  const args = ["--filter", "last", "--device", "2", "--device", "0", "--expect-devices"];
+  const [enough, short] = await Promise.all([
+    report(UNRULY, [...args, "3", "--expect-xcds", "2"], { env }),
+    report(UNRULY, [...args, "4", "--expect-xcds", "8"], { env }),
+  ]);
+  assert.deepEqual([enough.code, enough.cases.map(({ device }) => device)], [0, [0, 2]]);
+  assert.equal(short.code, 1);
+  assert.deepEqual(
+    short.cases.slice(2).map(({ device, shortfall }) => ({ device, ...shortfall })),
+    [
+      { device: 0, of: "devices", expected: 4, found: 3 },
+      { device: 0, of: "xcds", expected: 8, found: 2 },
+      { device: 2, of: "xcds", expected: 8, found: 2 },
+    ],
+  );
+});
+
+Deno.test("an output is checked before the run, and replaces no input", async () => {
+  using folder = temporaryFolder();
+  const before = Deno.readTextFileSync(UNRULY);
+  await Promise.all([["--html", folder.path], ["--emit-cpp", UNRULY]].map(async (args) => {
+    const { code, stdout, stderr } = await script(UNRULY, args);
+    assert.deepEqual([code, stdout], [2, ""]);
+    assert.match(stderr, new RegExp(`^${args[0]} .*(folder|input of this command)\n$`));
+  }));
+  assert.equal(Deno.readTextFileSync(UNRULY), before);
+});
