@@ -99,6 +99,8 @@ export interface Planned extends Omit<Exclude<Case, CaseBody>, "run"> {
 /** A parsed command line. */
 export class Command {
   readonly scenarios: readonly Scenario[];
+  /** What was typed. */
+  readonly args: readonly string[];
   readonly options: FlagValues<typeof SHARED_FLAGS>;
   /** The runtimes to run on, one after another. */
   readonly runtimes: readonly RuntimeChoice[];
@@ -116,6 +118,7 @@ export class Command {
 
   constructor(scenarios: readonly Scenario[], args: readonly string[]) {
     this.scenarios = scenarios;
+    this.args = args;
     this.#own = scenarios.length === 1 && scenarios[0].flags || {};
     const clash = Object.keys(this.#own).find((name) => name in SHARED_FLAGS);
     if (clash) throw new TypeError(`A scenario cannot declare the shared flag ${spell(clash)}`);

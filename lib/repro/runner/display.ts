@@ -2,12 +2,15 @@
 
 import {
   renderCase,
+  renderComparison,
   renderFooter,
   renderHeader,
   renderInventory,
+  renderSwitches,
   useColour,
 } from "../report/terminal.ts";
 import { type CaseReport, type Environment, type Report, wentWrong } from "../report/schema.ts";
+import { shellCommand } from "../report/shell.ts";
 import type { Command } from "./command.ts";
 import type { Listener } from "./supervisor.ts";
 
@@ -40,6 +43,7 @@ export class Display implements Listener, Disposable {
   readonly #rewrites = Deno.stderr.isTerminal();
   readonly #timer = setInterval(() => unlessClosed(() => this.#tick()), 250);
   #activity = "";
+  #runs = 0;
   #trials = 0;
   #trialStarted = 0;
   #lastOutput = performance.now();
@@ -48,6 +52,13 @@ export class Display implements Listener, Disposable {
 
   constructor(command: Command) {
     this.#command = command;
+  }
+
+  /** A run begins, with these changes to the environment. */
+  begin(env: Record<string, string>): void {
+    const settings = Object.entries(env).map((pair) => pair.join("="));
+    if (this.#runs++ > 0) this.result("");
+    if (settings.length > 0) this.result(`with      ${shellCommand(settings)}`);
   }
 
   opened(environment: Environment): void {
@@ -81,11 +92,22 @@ export class Display implements Listener, Disposable {
     // An inventory gets pasted into bug reports, and the cause belongs in it.
     else if (inventory && !json) this.result(report.error);
     else printError(report.error);
-    this.idle();
+    this.#idle();
+  }
+
+  /** Shows what `--try-switches` found. */
+  switches(report: Report): void {
+    this.#idle();
+    if (report.switches) this.result(renderSwitches(report, this.#colour));
+  }
+
+  /** Shows several runs side by side. */
+  compare(reports: readonly Report[]): void {
+    this.result(renderComparison(reports, this.#colour));
   }
 
   /** Ends the progress line, since no case is running. */
-  idle(): void {
+  #idle(): void {
     this.#activity = "";
     this.#clearStatus();
   }

@@ -1,14 +1,15 @@
 /** What the process that a user started does: it runs each runtime, and writes the reports. */
 
+import { adviceOf } from "../report/advice.ts";
 import { type FailureGroup, isMissing, type Report, wentWrong } from "../report/schema.ts";
 import { shellCommand } from "../report/shell.ts";
-import { renderComparison, useColour } from "../report/terminal.ts";
 import { checkOutputs, OutputError, writeOutputs } from "../report/write.ts";
 import { type Launcher, requirePermissions, type RunResult } from "./child.ts";
 import type { Command } from "./command.ts";
 import { Display, print, printError } from "./display.ts";
 import { UsageError } from "./flags.ts";
 import { isPlanned, NO_MEMORY } from "./outcome.ts";
+import type { RuntimeChoice } from "./protocol.ts";
 import { interruption } from "./signals.ts";
 import { Supervisor } from "./supervisor.ts";
 
@@ -16,6 +17,8 @@ import { Supervisor } from "./supervisor.ts";
 const FORMATS = {
   junit: async () => (await import("../report/junit.ts")).renderJunit,
   html: async () => (await import("../report/html.ts")).renderHtml,
+  markdown: async () => (await import("../report/markdown.ts")).renderMarkdown,
+  prometheus: async () => (await import("../report/prometheus.ts")).renderPrometheus,
 } as const;
 
 function groupsOf(
@@ -69,12 +72,33 @@ function exitCode({ custom }: Command, reports: readonly Report[], misused: bool
   return reports.some(({ error }) => error) || cases.some(isMissing) ? 3 : 0;
 }
 
-/** Runs the cases, and gives the exit code. `script` starts a worker; the rest is what was typed. */
+/** Runs the cases on one runtime with one combination of variables, and shows how they end. */
+async function runOnce(
+  command: Command,
+  chosen: RuntimeChoice,
+  launcher: Launcher,
+  display: Display,
+  invocation: readonly string[],
+): Promise<RunResult & { misused: boolean }> {
+  const supervisor = new Supervisor(command, chosen, launcher, display);
+  const report = await supervisor.run();
+  const { runtime, misused } = supervisor;
+  const result = { launcher, runtime, report, misused };
+  report.command = shellCommand([...invocation, ...command.args]);
+  if (Object.keys(launcher.env).length > 0) report.env = launcher.env;
+  const groups = groupsOf(command, result, invocation);
+  if (groups.length > 0) report.groups = groups;
+  if (command.inventory) {
+    (await import("./inventory.ts")).addLibraries(report.environment, runtime.library);
+  }
+  return result;
+}
+
+/** Runs the cases, and gives the exit code. `script` starts a worker, and `invocation` is shown. */
 export async function supervise(
   command: Command,
   script: readonly string[],
   invocation: readonly string[],
-  args: readonly string[],
 ): Promise<number> {
   const { options } = command;
   try {
@@ -94,64 +118,48 @@ export async function supervise(
     print: (line) => options.json ? printError(line) : display.result(line),
     printError,
   };
-  const results: RunResult[] = [];
-  let [misused, published] = [false, 0];
-  const publish = (): void => {
-    for (const { report } of results.slice(published)) {
-      if (options.json) print(JSON.stringify(report));
-    }
-    published = results.length;
-  };
-
   const runs = command.runtimes.flatMap((runtime) =>
     command.combinations.map((env) => ({ runtime, launcher: { ...shared, env } }))
   );
+
+  const results: RunResult[] = [];
+  const reports: Report[] = [];
+  let [misused, published] = [false, 0];
+  const publish = (): void => {
+    for (const report of reports.slice(published)) {
+      report.advice = adviceOf(report);
+      if (options.json) print(JSON.stringify(report));
+    }
+    published = reports.length;
+  };
   try {
     for (const { runtime, launcher } of runs) {
-      if (signal.aborted) break;
-      const settings = Object.entries(launcher.env).map(([name, value]) => `${name}=${value}`);
-      if (settings.length > 0) {
-        display.result(`${results.length > 0 ? "\n" : ""}${shellCommand(settings)}`);
-      }
-      const supervisor = new Supervisor(command, runtime, launcher, display);
-      const report: Report = {
-        ...await supervisor.run(),
-        command: shellCommand([...invocation, ...args]),
-        ...settings.length > 0 && { env: launcher.env },
-      };
-      const isEmpty = results.length === 0 && report.cases.length === 0;
-      if (supervisor.misused && isEmpty) throw new UsageError(report.error);
-      misused ||= supervisor.misused;
-      const result = { launcher, runtime: supervisor.runtime, report };
+      display.begin(launcher.env);
+      const result = await runOnce(command, runtime, launcher, display, invocation);
+      const { report } = result;
+      misused ||= result.misused;
+      // With nothing found yet, there is nothing to lose.
+      if (misused && reports.length + report.cases.length === 0) throw new UsageError(report.error);
       results.push(result);
-      const groups = groupsOf(command, result, invocation);
-      if (groups.length > 0) report.groups = groups;
-      if (command.inventory) {
-        (await import("./inventory.ts")).addLibraries(report.environment, result.runtime.library);
-      }
+      reports.push(report);
       display.finish(report);
       if (options["try-switches"]) {
-        report.switches = await (await import("./switches.ts")).trySwitches(
-          command,
-          result,
-          display,
-        );
-        display.idle();
+        const { trySwitches } = await import("./switches.ts");
+        report.switches = await trySwitches(command, result, display);
+        display.switches(report);
       }
       if (!options["emit-cpp"]) publish();
+      if (signal.aborted) break;
     }
-    if (results.length > 1) {
-      display.result(renderComparison(results.map(({ report }) => report), useColour()));
-    }
+    if (reports.length > 1) display.compare(reports);
     if (options["emit-cpp"] && !signal.aborted) {
-      const outcome = await (await import("./export.ts")).exportCase(options["emit-cpp"], results);
-      misused ||= outcome.error !== undefined && results.some(({ report }) => !report.error);
+      const { exportCase } = await import("./export.ts");
+      const { error } = await exportCase(options["emit-cpp"], results);
+      misused ||= error !== undefined && reports.some((report) => !report.error);
     }
   } finally {
     publish();
-    const reports = results.map(({ report }) => report);
     if (reports.length > 0 && !await writeReports(command, reports)) misused = true;
   }
-  if (signal.aborted) return signal.reason;
-  return exitCode(command, results.map(({ report }) => report), misused);
+  return signal.aborted ? signal.reason : exitCode(command, reports, misused);
 }

@@ -37,7 +37,7 @@ export async function run(
       (await import("./list.ts")).list(command);
     } else {
       const { supervise } = await import("./parent.ts");
-      Deno.exitCode = await supervise(command, [url, ...Deno.args], invocation, args);
+      Deno.exitCode = await supervise(command, [url, ...Deno.args], invocation);
     }
   } catch (error) {
     if (!(error instanceof UsageError || error instanceof UnavailableError)) throw error;
