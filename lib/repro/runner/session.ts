@@ -27,7 +27,9 @@ export function loadRuntime({ scenarios, options }: Command): Backend {
     throw new UnavailableError("no-library", "No GPU runtime was found.", remedy);
   };
   try {
-    return selectBackend({ onFallback });
+    const backend = selectBackend();
+    if (backend.name === "sim" && !Deno.env.get("DENO_HIP_BACKEND")) onFallback();
+    return backend;
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;
     const source = options["sim-fault"].length > 0 ? "--sim-fault" : "$&";

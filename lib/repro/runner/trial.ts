@@ -1,8 +1,8 @@
 /** Running the body of a case, or of one of its threads, once. */
 
 import type { Backend } from "../../../ffi/backend.ts";
-import { CheckError, type Expected } from "../../check/check.ts";
-import { poison, PoisonClashError } from "../../check/poison.ts";
+import { CheckError } from "../../check/check.ts";
+import { PoisonRetries } from "../../check/poison.ts";
 import { progress } from "../../check/steps.ts";
 import { open, type OpenOptions } from "../../gpu/gpu.ts";
 import { observe } from "../../gpu/observer.ts";
@@ -73,7 +73,7 @@ export async function attempt(
   planned: Planned,
   setting: Setting,
   body: Body,
-  avoid?: Expected,
+  retries = new PoisonRetries(),
 ): Promise<Attempt> {
   const { job, thread, recording, ...where } = setting;
   const only = job?.only;
@@ -95,7 +95,7 @@ export async function attempt(
     try {
       value = await body({
         gpu,
-        poison: (buffer, options) => poison(buffer, { avoid, ...options }),
+        poison: retries.poison,
         skip: skipping("not-applicable"),
         missing: skipping("missing"),
         note: (text) => tally.note(text),
@@ -113,8 +113,8 @@ export async function attempt(
   } catch (error) {
     caught(error);
   }
-  if (thrown?.error instanceof PoisonClashError && !avoid && !tally.hasFailed && !abandoned) {
-    return await attempt(planned, setting, body, thrown.error.expected);
+  if (retries.learn(thrown?.error) && !tally.hasFailed && !abandoned) {
+    return await attempt(planned, setting, body, retries);
   }
   recording?.finish(unexpectedOf(thrown));
   return { tally, value, thrown, abandoned };

@@ -72,7 +72,7 @@ async function serve(command: Command, job: Job): Promise<void> {
   // The probe comes last, so that the first launch in the process is a case's own.
   let xcdCount: number | undefined;
   try {
-    xcdCount = gpu.xcds().length;
+    xcdCount = gpu.xcds().length || undefined;
   } catch {
     // Any case that needs the count has reported the cause.
   }
