@@ -3,7 +3,8 @@
 import { granted } from "../permission.ts";
 import { UnavailableError } from "../backend.ts";
 import { fileStatus, nativeVariable, realPath } from "../libc.ts";
-import { translate, UnsupportedSource, withPrelude } from "./cpp/translate.ts";
+import { UnsupportedSource } from "./cpp/portability.ts";
+import { translate, withPrelude } from "./cpp/translate.ts";
 import { imageVersion, wrapImage } from "./image.ts";
 import { MemoryFile } from "./native.ts";
 
@@ -27,6 +28,8 @@ const LANGUAGE_OPTIONS = [
   "-fno-strict-aliasing",
   "-fsigned-char",
   "-fwrapv",
+  // HIP 6 has no arrays of variable length.
+  "-Werror=vla",
   "-Wno-attributes",
   "-Wno-psabi",
 ];
@@ -121,12 +124,19 @@ export function build({ text, name, expressions }: Source, options: readonly str
     using library = new MemoryFile();
     const files = ["-x", "c++-cpp-output", translated.path, "-o", library.path];
     const linked = run(compiler, [...common, ...files, ...LINK_OPTIONS]);
-    const log = expanded.log + linked.log;
+    const log = expanded.log + linked.log + versionNotes(text, linked.success);
     return linked.success ? { log, image: wrapImage(library.read()), loweredNames } : { log };
   } catch (error) {
     if (error instanceof UnsupportedSource) return { log: error.message };
     throw error;
   }
+}
+
+/** What the compiler's messages leave unsaid about the versions of HIP. */
+function versionNotes(text: string, isBuilt: boolean): string {
+  const [newer] = /\b__((shfl\w*|ballot|any|all)_sync|syncwarp|activemask)\b/.exec(text) ?? [];
+  return (newer ? `warning: ${newer} builds on HIP 7, but not on HIP 6.3 or older.\n` : "") +
+    (!isBuilt && text.includes("warpSize") ? "note: from HIP 7, warpSize is no constant.\n" : "");
 }
 
 function hostOptions(options: readonly string[]): string[] {

@@ -139,3 +139,11 @@ export function parseFaults(origin: string, text: string, shape: Shape): Fault[]
 export function isCopy({ op }: Fault): boolean {
   return op === "upload" || op === "download";
 }
+
+/** The `n`th 32-bit number of the sequence that a seed decides. */
+export function draw(seed: number, n: number): number {
+  let x = Math.imul(n, 0x9e3779b9) + Math.imul(seed, 0x632be5ab);
+  x = Math.imul(x ^ x >>> 16, 0x85ebca6b);
+  x = Math.imul(x ^ x >>> 13, 0xc2b2ae35);
+  return (x ^ x >>> 16) >>> 0;
+}

@@ -4,6 +4,7 @@ import { hipError_t, hipKernelNodeParams } from "../hip/mod.ts";
 import { addressOf } from "../pointer.ts";
 import { pack, unpack } from "../struct.ts";
 import { MAX_SHARED_BYTES, MAX_THREADS } from "./cpp/runtime.ts";
+import { endOf, type Heap } from "./heap.ts";
 import type { Machine } from "./machine.ts";
 import type { Kernel } from "./module.ts";
 import { pointersAt } from "./native.ts";
@@ -32,6 +33,9 @@ export interface Launch extends Work {
   parameters(): Uint8Array;
 }
 
+const [SIGBUS, SIGFPE, SIGSEGV] = [7, 8, 11];
+/** How far from an allocation a wild address is still described by it. */
+const NEAR_BYTES = 2 ** 28;
 const NOTHING = new Uint8Array(8);
 
 /** Checks a launch for a device, and copies its arguments. */
@@ -105,17 +109,41 @@ function packArguments(sizes: readonly number[], parameters: bigint): Uint8Array
 
 function launch(
   machine: Machine,
-  { module, row }: Kernel,
+  { module, row, name }: Kernel,
   dimensions: readonly number[],
   packed: Uint8Array<ArrayBuffer>,
 ): void {
   const { planted, heap, settings } = machine;
   const [faults, regions] = planted.beforeKernel(module.device, () => heap.sorted());
-  module.launch.call(
+  const state = new Uint32Array(16);
+  state.set([...dimensions, settings.xcds, faults.length, regions.length]);
+  const signal = module.guard.call(
+    module.launch,
     row,
-    Uint32Array.of(...dimensions, settings.xcds, faults.length, regions.length),
+    state,
     packed,
     faults.length ? BigUint64Array.from(faults.flat()) : NOTHING,
     regions.length ? BigUint64Array.from(regions.flat()) : NOTHING,
   );
+  if (signal === 0) return;
+  const where = `The kernel ${name.replace("_Zsim_", "")}, in workgroup (${state.slice(9, 12)}),`;
+  throw new Error(`${where} ${failure(heap, signal, state)}`);
+}
+
+/** What ended a launch, from its `__sim::Launch`. */
+function failure(heap: Heap, signal: number, state: Uint32Array): string {
+  const [line, otherLine] = state.subarray(12);
+  if (line) {
+    return `has lanes of one wavefront waiting at different shuffles or votes, on lines ${line} ` +
+      `and ${otherLine}. The simulator does not guess how a GPU would bring them together: ` +
+      "move them out of the branches, or give each its own lanes as the mask of a _sync form.";
+  }
+  if (signal === SIGFPE) return "divided an integer by zero, which on a GPU gives any value.";
+  if (signal !== SIGSEGV && signal !== SIGBUS) return "trapped.";
+  const [address] = new BigUint64Array(state.buffer, 56);
+  if (address === 2n ** 64n - 1n) return "accessed an address outside the address space.";
+  const at = Number(address);
+  const near = heap.sorted().find((a) => at > a.address - NEAR_BYTES && at < endOf(a) + NEAR_BYTES);
+  return `accessed 0x${address.toString(16)}, which is in no allocation` +
+    (near ? `: offset ${at - near.address} from one of ${near.byteLength} bytes.` : ".");
 }

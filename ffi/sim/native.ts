@@ -43,13 +43,20 @@ const SEEK_END = 2;
 const DIRT = 0xcb;
 /** The alignment of every block, and the spare room on each side that absorbs a small overrun. */
 const MARGIN = 256;
-const MAPPED_FROM = 2 ** 21;
+const HUGE_FROM = 2 ** 21;
+/** Linux allows a process 65,530 mappings, so past this many, small blocks come from malloc. */
+const MAX_MAPPED = 2 ** 14;
+/** Blocks go far apart, where nothing else is, so that a kernel's wild access hits no memory. */
+const [WILDERNESS_START, WILDERNESS_BYTES, GAP_BYTES] = [2 ** 45, 2 ** 45, 5 * 2 ** 28];
 const LAZY_FROM = 2 ** 30 + 2 ** 20;
 const DIRT_FILE_BYTES = 2 ** 24;
 
 let portable: Deno.DynamicLibrary<typeof PORTABLE>["symbols"] | undefined;
 let linuxOnly: Deno.DynamicLibrary<typeof LINUX>["symbols"] | undefined;
 let dirtFile: MemoryFile | undefined;
+let mapped = 0;
+// Each Worker starts somewhere else.
+let nextOffset = Math.random() * WILDERNESS_BYTES;
 
 /** The C library's calls that every system has. */
 export function libc(): NonNullable<typeof portable> {
@@ -71,7 +78,8 @@ export interface Block {
 
 /** Dirty memory aligned to 256 bytes, or `undefined` if the host has none. */
 export function allocateBlock(byteLength: number): Block | undefined {
-  if (Deno.build.os === "linux" && byteLength >= MAPPED_FROM) return mapBlock(byteLength);
+  const isMapped = Deno.build.os === "linux" && (byteLength >= HUGE_FROM || mapped < MAX_MAPPED);
+  if (isMapped) return mapBlock(byteLength);
   const size = BigInt(byteLength + 3 * MARGIN);
   const start = libc().malloc(size);
   if (!start) return undefined;
@@ -83,8 +91,10 @@ export function allocateBlock(byteLength: number): Block | undefined {
 function mapBlock(byteLength: number): Block | undefined {
   const { mmap, munmap, madvise } = linux();
   const size = BigInt(byteLength + 2 * MARGIN);
+  const hint = WILDERNESS_START + Math.floor(nextOffset / HUGE_FROM) * HUGE_FROM;
+  nextOffset = (nextOffset + byteLength + GAP_BYTES) % WILDERNESS_BYTES;
   const start = mmap(
-    0n,
+    BigInt(hint),
     size,
     PROT_READ_WRITE,
     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
@@ -92,10 +102,15 @@ function mapBlock(byteLength: number): Block | undefined {
     0n,
   );
   if (start === -1n) return undefined;
-  const block = { address: Number(start) + MARGIN, release: () => void munmap(start, size) };
+  mapped++;
+  const release = (): void => {
+    mapped--;
+    munmap(start, size);
+  };
+  const block = { address: Number(start) + MARGIN, release };
   if (byteLength < LAZY_FROM) {
     // Page faults are most of the cost of a large scenario, and huge pages cut it eightfold.
-    madvise(start, size, MADV_HUGEPAGE);
+    if (byteLength >= HUGE_FROM) madvise(start, size, MADV_HUGEPAGE);
     libc().memset(start, DIRT, size);
     return block;
   }

@@ -11,6 +11,8 @@ export type SimOptions = {
   xcds?: number;
   /** Memory on each device. The default is 8 GiB. */
   memoryBytes?: number;
+  /** Decides the order of graph nodes that are ready together. The default is 0. */
+  seed?: number;
   /** Faults to plant, such as `drop:xcd=5`. See docs/sim.md. */
   faults?: string;
 };
@@ -22,6 +24,7 @@ export interface Settings extends Readonly<Required<Omit<SimOptions, "faults">>>
 }
 
 const MIB = 2 ** 20;
+const MAX_SEED = 2 ** 32 - 1;
 const MAX_MEMORY_MIB = 2 ** 20;
 
 /** Checks options and fills in the defaults. */
@@ -33,6 +36,7 @@ export function settingsOf(options: SimOptions, faultsName = "sim.faults"): Sett
     devices,
     xcds,
     memoryBytes: wholeNumber("sim.memoryBytes", memoryBytes, 1, MAX_MEMORY_MIB * MIB),
+    seed: wholeNumber("sim.seed", options.seed ?? 0, 0, MAX_SEED),
     faults: parseFaults(faultsName, faults, { devices, xcds }),
   };
 }
@@ -49,6 +53,7 @@ export function settingsFromEnvironment(): Settings {
     devices: numberVariable("DENO_HIP_SIM_DEVICES", 0, 8),
     xcds: numberVariable("DENO_HIP_SIM_XCDS", 1, 8),
     memoryBytes: memoryMib && memoryMib * MIB,
+    seed: numberVariable("DENO_HIP_SIM_SEED", 0, MAX_SEED),
     faults: readVariable("DENO_HIP_SIM_FAULT"),
   }, "DENO_HIP_SIM_FAULT");
 }

@@ -1,5 +1,6 @@
-/** Graphs as they are launched: snapshots with their order fixed. */
+/** Graphs as they are launched: snapshots, which run in another order each time. */
 
+import { draw } from "./faults.ts";
 import type { Machine } from "./machine.ts";
 import type { Operation } from "./operation.ts";
 import type { Stream } from "./queue.ts";
@@ -12,6 +13,8 @@ export interface Step {
   readonly node: bigint;
   /** How many nodes it follows. */
   readonly dependencyCount: number;
+  /** The handles of the nodes that follow it. */
+  readonly followers: readonly bigint[];
   /** What it does. */
   operation: Operation;
   /** As given to `hipGraphNodeSetEnabled`. */
@@ -26,17 +29,23 @@ export interface Plan {
   readonly hasCycle: boolean;
   /** The steps by their nodes' handles, in the order in which an update matches them. */
   readonly steps: ReadonlyMap<bigint, Step>;
-  /** The steps in the order in which they run. */
-  readonly schedule: readonly Step[];
+  /** How often it has been launched. */
+  launches: number;
 }
 
 /** Takes a snapshot. */
 export function planOf(graph: Graph): Plan {
-  const nodes = graph.sorted("breadth");
+  const nodes = graph.sorted();
   const steps = new Map(
-    nodes?.map(({ handle, before, operation }) => [
+    nodes?.map(({ handle, before, after, operation }) => [
       handle,
-      { node: handle, dependencyCount: before.size, operation, enabled: 1 },
+      {
+        node: handle,
+        dependencyCount: before.size,
+        followers: Array.from(after, (node) => node.handle),
+        operation,
+        enabled: 1,
+      },
     ]),
   );
   return {
@@ -45,18 +54,53 @@ export function planOf(graph: Graph): Plan {
       nodes?.some(({ operation }) => operation.type === "child" && operation.plan.hasCycle) ??
         true,
     steps,
-    schedule: graph.sorted("contrary")?.map((node) => steps.get(node.handle)!) ?? [],
+    launches: 0,
   };
 }
 
-/** The enabled operations in running order, with child graphs spliced in. */
-function flatten(plan: Plan): Operation[] {
+/**
+ * Decides which of the steps that are ready together runs first. An odd launch reverses the choices
+ * of the one before, so two launches try both orders of any two. Seed 0 begins with the newest.
+ */
+function shuffler(seed: number, launch: number): (ready: Step[]) => Step[] {
+  const round = Math.floor(launch / 2);
+  return (ready) => {
+    if (ready.length < 2) return ready;
+    ready.sort((a, b) => a.node < b.node ? -1 : 1);
+    for (let i = seed || round ? ready.length - 1 : 0; i > 0; i--) {
+      const other = draw(draw(seed, round), i + ready.length) % (i + 1);
+      [ready[i], ready[other]] = [ready[other], ready[i]];
+    }
+    return launch % 2 ? ready.reverse() : ready;
+  };
+}
+
+/** A plan's steps, last first. Each goes on with what it has made ready, so a missing edge shows. */
+function backwards({ steps }: Plan, shuffle: (ready: Step[]) => Step[]): Step[] {
+  const unmet = new Map<Step, number>();
+  const ready = shuffle([...steps.values()].filter((step) => step.dependencyCount === 0));
+  const order: Step[] = [];
+  for (let step = ready.pop(); step; step = ready.pop()) {
+    order.push(step);
+    const freed = step.followers.map((handle) => steps.get(handle)!).filter((follower) => {
+      if (follower.dependencyCount === 1) return true;
+      unmet.set(follower, (unmet.get(follower) ?? follower.dependencyCount) - 1);
+      return unmet.get(follower) === 0;
+    });
+    for (const follower of shuffle(freed)) ready.push(follower);
+  }
+  return order.reverse();
+}
+
+/** The enabled operations in the order of the next launch, with child graphs spliced in. */
+function flatten(plan: Plan, seed: number): Operation[] {
+  const shuffle = shuffler(seed, plan.launches++);
   const operations: Operation[] = [];
-  const pending = plan.schedule.toReversed();
+  const pending = backwards(plan, shuffle);
   for (let step = pending.pop(); step; step = pending.pop()) {
     const { operation, enabled } = step;
     if (operation.type === "child") {
-      for (const inner of operation.plan.schedule.toReversed()) pending.push(inner);
+      for (const inner of backwards(operation.plan, shuffle)) pending.push(inner);
     } else if (enabled) {
       operations.push(operation);
     }
@@ -66,7 +110,7 @@ function flatten(plan: Plan): Operation[] {
 
 /** Queues a plan as it stands now. One that uses something freed is refused, where HIP crashes. */
 export function launchPlan(machine: Machine, plan: Plan, stream: Stream): void {
-  const operations = flatten(plan);
+  const operations = flatten(plan, machine.settings.seed);
   for (const operation of operations) {
     if ("uses" in operation) demand(operation.uses.every((resource) => resource?.isLive ?? true));
     if (operation.type === "malloc") {

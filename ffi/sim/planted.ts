@@ -1,7 +1,7 @@
 /** What planted faults do to memsets, copies and memory. cpp/faults.ts does so for kernels. */
 
 import { addressOf } from "../pointer.ts";
-import { type Fault, isCopy, KINDS, LINE_BYTES, OPS } from "./faults.ts";
+import { draw, type Fault, isCopy, KINDS, LINE_BYTES, OPS } from "./faults.ts";
 import { type Allocation, endOf } from "./heap.ts";
 import { libc, view } from "./native.ts";
 
@@ -23,10 +23,7 @@ const ANY = -1;
 
 /** The next of a fault's own sequence of draws. */
 function strikes({ draws, seed, chance }: Fault): boolean {
-  let x = Math.imul(++draws[0], 0x9e3779b9) + Math.imul(seed, 0x632be5ab);
-  x = Math.imul(x ^ x >>> 16, 0x85ebca6b);
-  x = Math.imul(x ^ x >>> 13, 0xc2b2ae35);
-  return (x ^ x >>> 16) >>> 0 < chance * 2 ** 32;
+  return draw(seed, ++draws[0]) < chance * 2 ** 32;
 }
 
 function isOn(fault: Fault, device: number): boolean {

@@ -92,28 +92,18 @@ export class Graph {
     return copy;
   }
 
-  /**
-   * The nodes in an order that respects the edges, or `undefined` if there is a cycle.
-   * `breadth` is the order in which HIP lists and matches nodes. `contrary` takes the node that
-   * became ready last, and the newest of those, so that a missing edge shows.
-   */
-  sorted(order: "breadth" | "contrary"): Node[] | undefined {
+  /** The nodes in the order in which HIP lists and matches them, or `undefined` if there is a cycle. */
+  sorted(): Node[] | undefined {
     const { nodes } = this;
     const unmet = new Map(nodes.map((node) => [node, node.before.size]));
     const ready = nodes.filter((node) => node.before.size === 0);
-    const result: Node[] = [];
-    while (result.length < nodes.length) {
-      const node = order === "breadth" ? ready[result.length] : ready.pop();
-      if (!node) return undefined;
-      result.push(node);
-      const followers = [...node.after];
-      if (order === "contrary") followers.sort((a, b) => a.handle < b.handle ? -1 : 1);
-      for (const follower of followers) {
+    for (const node of ready) {
+      for (const follower of node.after) {
         const left = unmet.get(follower)! - 1;
         unmet.set(follower, left);
         if (left === 0) ready.push(follower);
       }
     }
-    return result;
+    return ready.length === nodes.length ? ready : undefined;
   }
 }

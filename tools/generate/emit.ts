@@ -143,7 +143,6 @@ function constantsFile(model: Model): string[] {
 }
 
 function modFile(model: Model, areas: Area[]): string[] {
-  const files = [...areas.map(({ name }) => name), "constants", "enums", "structs"];
   return [
     [
       `import type { SymbolTable } from "../symbol.ts";`,
@@ -154,7 +153,8 @@ function modFile(model: Model, areas: Area[]): string[] {
     [
       `export type { Field, Scalar, StructLayout } from "../struct.ts";`,
       `export type { HipSymbol, NativeType, SymbolTable } from "../symbol.ts";`,
-      ...files.map((name) => `export * from "./${name}.ts";`),
+      ...areas.map((area) => `export type { ${apiName(area)} } from "./${area.name}.ts";`),
+      ...["constants", "enums", "structs"].map((name) => `export * from "./${name}.ts";`),
     ].join("\n"),
     `/** The version of HIP whose headers these tables describe. */
     export const HEADER_VERSION = "${model.version}";`,

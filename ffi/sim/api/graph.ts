@@ -165,7 +165,7 @@ export function graphCalls(machine: Machine): Pick<Handlers, Calls> {
     },
 
     hipGraphGetNodes(handle, list, count) {
-      const sorted = graphs.find(handle).sorted("breadth") ?? refuse();
+      const sorted = graphs.find(handle).sorted() ?? refuse();
       putLists(count, [list], sorted.map((node) => [node]));
     },
     hipGraphGetEdges(handle, from, to, count) {

@@ -7,14 +7,14 @@ export const LANGUAGE: string = String.raw`
 #define __HIPCC_RTC__ 1
 #define __HIP_DEVICE_COMPILE__ 1
 
-// These three outlive preprocessing, to be found and rewritten.
+// These outlive preprocessing, to be found and rewritten.
 #define __global__ __global__
+#define __device__ __device__
+#define __constant__ __constant__
 #define __shared__ __shared__
 #define __launch_bounds__(threads, ...) __launch_bounds__(threads)
 
-#define __device__
 #define __host__
-#define __constant__
 #define __forceinline__ inline __attribute__((always_inline))
 #define __noinline__ __attribute__((noinline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
@@ -34,14 +34,10 @@ extern "C" int printf(const char*, ...);
 extern "C" void* memcpy(void*, const void*, size_t) noexcept;
 extern "C" void* memset(void*, int, size_t) noexcept;
 
-constexpr int warpSize = 64;
-
-SIM_INLINE void __syncthreads() { __sim::barrier(); }
 SIM_INLINE void __threadfence() {}
 SIM_INLINE void __threadfence_block() {}
 SIM_INLINE void __threadfence_system() {}
 SIM_INLINE void __builtin_amdgcn_s_sleep(int) {}
-[[noreturn]] SIM_INLINE void __builtin_amdgcn_endpgm() { __sim::endThread(); }
 SIM_INLINE unsigned __builtin_amdgcn_s_getreg(int field) {
   constexpr int XCC_ID = 20;
   return field % 64 == XCC_ID ? __sim::xcd : 0;
@@ -100,22 +96,31 @@ SIM_VECTORS(long, long) SIM_VECTORS(ulong, unsigned long)
 SIM_VECTORS(longlong, long long) SIM_VECTORS(ulonglong, unsigned long long)
 SIM_VECTORS(float, float) SIM_VECTORS(double, double)
 
-// Only one thread runs at a time, so a plain update is atomic.
-#define SIM_UPDATE(name, result, ...) \
+// Only one thread runs at a time, so a plain update is atomic. The types are those that HIP has.
+namespace __sim {
+template <class T, class... Choices> constexpr bool isOneOf = (__is_same(T, Choices) || ...);
+}
+#define SIM_INTEGERS int, unsigned, unsigned long, unsigned long long
+#define SIM_NUMBERS SIM_INTEGERS, float, double
+#define SIM_ORDERED SIM_NUMBERS, long long
+#define SIM_UNSIGNED unsigned
+#define SIM_UPDATE(name, types, result, ...) \
   template <class T> SIM_UNWATCHED T name(T* at, ##__VA_ARGS__, __sim::Same<T> value) { \
+    static_assert(__sim::isOneOf<T, SIM_##types>, "HIP has no " #name " for this type"); \
     __sim::beforeAtomic(at, sizeof(T)); \
     T old = *at; \
     *at = result; \
     return old; \
   }
 #define SIM_ATOMIC(name, ...) SIM_UPDATE(name, __VA_ARGS__) SIM_UPDATE(name##_system, __VA_ARGS__)
-SIM_ATOMIC(atomicAdd, old + value) SIM_ATOMIC(atomicSub, old - value)
-SIM_ATOMIC(atomicMin, value < old ? value : old) SIM_ATOMIC(atomicMax, value > old ? value : old)
-SIM_ATOMIC(atomicAnd, old & value) SIM_ATOMIC(atomicOr, old | value)
-SIM_ATOMIC(atomicXor, old ^ value) SIM_ATOMIC(atomicExch, value)
-SIM_ATOMIC(atomicInc, old >= value ? 0 : old + 1)
-SIM_ATOMIC(atomicDec, old == 0 || old > value ? value : old - 1)
-SIM_ATOMIC(atomicCAS, old == expected ? value : old, __sim::Same<T> expected)
+SIM_ATOMIC(atomicAdd, NUMBERS, old + value) SIM_ATOMIC(atomicSub, NUMBERS, old - value)
+SIM_ATOMIC(atomicMin, ORDERED, value < old ? value : old)
+SIM_ATOMIC(atomicMax, ORDERED, value > old ? value : old)
+SIM_ATOMIC(atomicAnd, INTEGERS, old & value) SIM_ATOMIC(atomicOr, INTEGERS, old | value)
+SIM_ATOMIC(atomicXor, INTEGERS, old ^ value) SIM_ATOMIC(atomicExch, NUMBERS, value)
+SIM_ATOMIC(atomicCAS, NUMBERS, old == expected ? value : old, __sim::Same<T> expected)
+SIM_UPDATE(atomicInc, UNSIGNED, old >= value ? 0 : old + 1)
+SIM_UPDATE(atomicDec, UNSIGNED, old == 0 || old > value ? value : old - 1)
 
 SIM_INLINE unsigned __popc(unsigned x) { return __builtin_popcount(x); }
 SIM_INLINE unsigned __popcll(unsigned long long x) { return __builtin_popcountll(x); }
@@ -129,8 +134,23 @@ SIM_INLINE unsigned long long __umul64hi(unsigned long long a, unsigned long lon
   return (unsigned __int128)a * b >> 64;
 }
 template <class T> SIM_INLINE T __ldg(const T* at) { return *at; }
-#define __builtin_nontemporal_load(at) (*(at))
-#define __builtin_nontemporal_store(value, at) void(*(at) = (value))
+template <class T> SIM_INLINE T* __sim_nontemporal(T* at) {
+  static_assert(!__is_class(T), "a nontemporal access takes a number, a pointer or a vector_size type");
+  return at;
+}
+#define __builtin_nontemporal_load(at) (*__sim_nontemporal(at))
+#define __builtin_nontemporal_store(value, at) void(*__sim_nontemporal(at) = (value))
+
+#ifdef __FLT16_MAX__
+typedef _Float16 __half, half;
+SIM_INLINE __half __float2half(float x) { return __half(x); }
+SIM_INLINE float __half2float(__half x) { return x; }
+SIM_INLINE __half __hadd(__half a, __half b) { return a + b; }
+SIM_INLINE __half __hsub(__half a, __half b) { return a - b; }
+SIM_INLINE __half __hmul(__half a, __half b) { return a * b; }
+SIM_INLINE __half __hdiv(__half a, __half b) { return a / b; }
+SIM_INLINE __half __hfma(__half a, __half b, __half c) { return __half(double(a) * b + c); }
+#endif
 
 #define SIM_BITS(name, From, To) \
   SIM_INLINE To name(From from) { To to; __builtin_memcpy(&to, &from, sizeof to); return to; }
@@ -170,7 +190,10 @@ SIM_INLINE float __expf(float x) { return expf(x); }
 SIM_INLINE float __logf(float x) { return logf(x); }
 SIM_INLINE float __sinf(float x) { return sinf(x); }
 SIM_INLINE float __cosf(float x) { return cosf(x); }
-template <class T> SIM_INLINE T abs(T x) { return x <= 0 ? 0 - x : x; }
+template <class T> SIM_INLINE T abs(T x) {
+  static_assert(sizeof(T) < 4 || T(-1) < 0, "HIP has no abs for an unsigned type");
+  return x <= 0 ? 0 - x : x;
+}
 template <class T> SIM_INLINE bool isnan(T x) { return __builtin_isnan(x); }
 template <class T> SIM_INLINE bool isinf(T x) { return __builtin_isinf(x); }
 template <class T> SIM_INLINE bool isfinite(T x) { return __builtin_isfinite(x); }

@@ -179,7 +179,10 @@ kernelTest("a failed compile names the user's line and the cause", () => {
   };
   assert.match(failure("*p = missing;"), /test\.hip:3:.*missing/);
   assert.match(failure("#error stop here"), /test\.hip:3:.*stop here/);
-  assert.match(failure("*p = __shfl_down(*p, 1);"), /test\.hip:3: .*cannot run '__shfl_down'/);
+  assert.match(
+    failure("__builtin_amdgcn_s_barrier();"),
+    /test\.hip:3: .*run '__builtin_amdgcn_s_b/,
+  );
   assert.match(failure('\nasm volatile("s_nop 0");'), /test\.hip:4: .*inline assembly/);
   assert.match(failure("void undefined(); undefined();"), /undefined/);
 });
