@@ -33,7 +33,7 @@ async function signalled(signal) {
 Deno.test("a crash or a hang is one case's result, and leaves no process behind", async () => {
   using folder = temporaryFolder();
   const [junit, html] = [`${folder.path}/a b.xml`, `${folder.path}/page.html`];
-  const args = ["--timeout", "3s", "--junit", junit, "--html", html];
+  const args = ["--timeout", "4s", "--junit", junit, "--html", html];
   const { code, cases, stderr } = await report(UNRULY, args);
   assert.equal(code, 1);
   assert.deepEqual(

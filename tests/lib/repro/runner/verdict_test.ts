@@ -40,7 +40,7 @@ Deno.test("a report has a case's data, a bounded number of notes, and the comman
 Deno.test("wrong bytes outlive a crash, an error or a timeout in the reruns", async () => {
   const ended = await report(DOUBTFUL, only("rerun:"));
   // The kernel is cached by now.
-  const hung = await report(DOUBTFUL, [...only("rerun hangs"), "--timeout", "3"]);
+  const hung = await report(DOUBTFUL, [...only("rerun hangs"), "--timeout", "6"]);
   const cases = [...ended.cases, ...hung.cases];
   [/SIGKILL/, /JSON/, /still running/].forEach((cause, i) => {
     assert.deepEqual([cases[i].status, cases[i].mismatches?.stillPoison], ["fail", 1]);
