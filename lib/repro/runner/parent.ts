@@ -88,9 +88,7 @@ async function runOnce(
   if (Object.keys(launcher.env).length > 0) report.env = launcher.env;
   const groups = groupsOf(command, result, invocation);
   if (groups.length > 0) report.groups = groups;
-  if (command.inventory) {
-    (await import("./inventory.ts")).addLibraries(report.environment, runtime.library);
-  }
+  if (command.inventory) await (await import("./inventory.ts")).addLibraries(result);
   return result;
 }
 

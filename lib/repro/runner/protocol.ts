@@ -29,15 +29,21 @@ export interface Job {
   readonly from: number;
   /** A case to run again, instead of any other. One for export is recorded. */
   readonly only?: Pick<CaseReport, "scenario" | "name"> & NonNullable<CaseContext["rerun"]>;
+  /** It is to list the ROCm libraries, and run nothing. */
+  readonly inventory?: boolean;
   /** The process to die with. */
   readonly parent: number;
   readonly seed: number;
 }
 
+/** The ROCm libraries that a worker loaded, or why it could not. */
+export type Libraries = Pick<Environment, "libraries" | "libraryError">;
+
 /** What a worker reports, in about this order. */
 export type Message =
   | { type: "usage"; text: string }
   | { type: "unavailable"; text: string; reason?: UnavailableCause }
+  | { type: "libraries"; found: Libraries }
   | { type: "loaded"; environment: Partial<Environment>; deviceCount: number }
   | { type: "opened"; device: DeviceReport }
   | { type: "start"; index: number; report: CaseReport; long?: boolean }

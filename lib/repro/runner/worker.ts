@@ -54,6 +54,9 @@ async function runCase(
 }
 
 async function serve(command: Command, job: Job): Promise<void> {
+  if (job.inventory) {
+    return send({ type: "libraries", found: (await import("./inventory.ts")).loadLibraries() });
+  }
   const { gpu, cases } = await startSession(command, job, {
     loaded(backend) {
       const environment = runtimeEnvironment(backend);
