@@ -19,8 +19,6 @@ import type { Findings } from "./findings.ts";
 import { countOnDevice } from "./on_device.ts";
 import { failed, found, hostOnly, type Range, step, type Writers } from "./steps.ts";
 
-export type { Expected };
-
 /** A check failed. */
 export class CheckError extends Error {
   /** The class's name. */

@@ -40,14 +40,19 @@ function wrongBits({ flippedBits }: Evidence): number[] {
 }
 
 /** The diagnosis of memory that is as a read found it. */
-export function asRead({ mismatches, evidence }: Reading, doubt = ""): Diagnosis {
+export function asRead({ mismatches, evidence, firstValue }: Reading, doubt = ""): Diagnosis {
   const bits = evidence ? wrongBits(evidence) : [];
   const bit = bits.length === 1 ? bits[0] : undefined;
   const summary = `${describeDamage(mismatches, bit)}${
     evidence ? describeRegularity(evidence) : ""
   }.`;
   const kind = kindOf(mismatches);
-  return { kind, xcds: [], ...bit !== undefined && { bit }, summary: `${summary} ${doubt}`.trim() };
+  return {
+    kind,
+    xcds: [],
+    ...bit !== undefined && { bit },
+    summary: [summary, firstValue, doubt].filter(Boolean).join(" "),
+  };
 }
 
 /** The diagnosis where a read found these `mismatches`, and the memory was right afterwards. */

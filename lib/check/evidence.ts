@@ -17,6 +17,8 @@ export interface Block {
   readonly expected: Bytes;
   /** What it held at first. Where that is not known, `expected` again. */
   readonly poison: Bytes;
+  /** Says what its first wrong float is, if it has floats. */
+  readonly describe?: () => string;
 }
 
 const KEPT_BYTES = 20;

@@ -45,7 +45,7 @@ export function floatRule(
 }
 
 /** A copy of some bytes, as floats. */
-export function floatsIn(
+function floatsIn(
   bytes: Uint8Array,
   { size }: FloatRule,
 ): InstanceType<typeof ARRAYS[2 | 4 | 8]> {
@@ -75,4 +75,16 @@ export function forgive(
     for (let at = i * size; at < (i + 1) * size; at++) result[at] = actual[at];
   }
   return result;
+}
+
+/** A sentence on the first value that is not close enough. `index` is that of the block's first byte. */
+export function describeValue(
+  actual: Uint8Array,
+  expected: Uint8Array,
+  index: number,
+  rule: FloatRule,
+): string {
+  const at = Math.floor(actual.findIndex((byte, i) => byte !== expected[i]) / rule.size);
+  const [is, should] = [actual, expected].map((bytes) => floatsIn(bytes, rule)[at]);
+  return `Value ${index / rule.size + at} is ${is}, not ${should}, which is beyond the tolerance.`;
 }

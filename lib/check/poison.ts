@@ -42,9 +42,6 @@ export interface PoisonOptions extends Pick<CheckOptions, "on"> {
 
 /** The poison cannot be told from what is expected. A scenario's runner retries with another. */
 export class PoisonClashError extends RangeError {
-  /** The start of what was expected. */
-  readonly expected: Uint8Array;
-
   constructor(
     readonly poisoned: Poisoned,
     readonly parts: readonly Part[],
@@ -57,7 +54,6 @@ export class PoisonClashError extends RangeError {
       } at byte ${offset} of the buffer, so ` +
         "a lost write would pass. Use poison(buffer, { avoid: [[view, expected]] })",
     );
-    this.expected = Uint8Array.of(byte);
   }
 }
 

@@ -1,10 +1,10 @@
 /** Choosing a poison that differs, at every byte, from what will be expected there. */
 
 import { POISON } from "../gpu/memory/pattern.ts";
-import { linear, rowOffset, sizeOf } from "../gpu/memory/span.ts";
+import { linear } from "../gpu/memory/span.ts";
 import type { BufferView } from "../gpu/memory/views.ts";
 import type { Expectation, Part } from "./expectation.ts";
-import { BLOCK, Reference } from "./reference.ts";
+import { blocksOf } from "./reference.ts";
 import { upload } from "./transfer.ts";
 
 /** A buffer, and its poison. */
@@ -19,17 +19,11 @@ function mayHold({ content }: Part, byte: number): boolean {
 /** The offsets in the buffer at which a part expects what the poison already is. */
 export function* clashes({ whole, poison, poisonBytes }: Poisoning, part: Part): Generator<number> {
   if (!poisonBytes && !mayHold(part, poison!)) return;
-  const { layout, content } = part;
   // Under a tolerance, only a whole float that is still poison is noticed.
   const unit = part.tolerance?.size ?? 1;
-  const expected = new Reference(content, sizeOf(layout));
-  for (let row = 0; row < layout.height * layout.depth; row++) {
-    for (let x = 0; x < layout.width; x += BLOCK) {
-      const size = Math.min(BLOCK, layout.width - x), offset = rowOffset(layout, row) + x;
-      const from = expected.locate(row * layout.width + x, offset, size);
-      const at = offset - whole.byteOffset;
-      yield* equalUnits(expected.part(from, size), poisonBytes?.subarray(at) ?? poison!, unit, at);
-    }
+  for (const [offset, bytes] of blocksOf(part)) {
+    const at = offset - whole.byteOffset;
+    yield* equalUnits(bytes, poisonBytes?.subarray(at) ?? poison!, unit, at);
   }
 }
 

@@ -193,7 +193,7 @@ export function xcdRows(
     ...perAid && { aid: Math.floor(id / perAid) },
   }));
   return {
-    xcds: rows.filter(({ bytes, mismatches }) => bytes + mismatches > 0),
+    xcds: rows.filter(({ bytes, mismatches, badRecords }) => bytes + mismatches > 0 || badRecords),
     ...bytes[UNKNOWN] > 0 && { unknownWriter: row(UNKNOWN) },
   };
 }

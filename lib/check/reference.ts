@@ -2,7 +2,8 @@
 
 import { Buffer } from "node:buffer";
 import { addressWords, type ParsedPattern, repeatsIn } from "../gpu/memory/pattern.ts";
-import type { Layout } from "../gpu/memory/span.ts";
+import { type Layout, rowOffset, sizeOf } from "../gpu/memory/span.ts";
+import type { Part } from "./expectation.ts";
 
 /** The most that is compared at once. */
 export const BLOCK = 64 * 1024;
@@ -76,6 +77,17 @@ export class Reference extends Bytes {
     const lag = this.#period * LAG_PERIODS;
     return lag > 0 && length > BLOCK && actual.equal(at, this, index % this.#period, lag) &&
       actual.equal(at + lag, actual, at, length - lag);
+  }
+}
+
+/** A part's expected bytes, a block at a time, each with its offset in the allocation. */
+export function* blocksOf({ layout, content }: Part): Generator<[number, Uint8Array]> {
+  const reference = new Reference(content, sizeOf(layout));
+  for (let row = 0; row < layout.height * layout.depth; row++) {
+    for (let x = 0; x < layout.width; x += BLOCK) {
+      const size = Math.min(BLOCK, layout.width - x), offset = rowOffset(layout, row) + x;
+      yield [offset, reference.part(reference.locate(row * layout.width + x, offset, size), size)];
+    }
   }
 }
 

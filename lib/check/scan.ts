@@ -12,7 +12,7 @@ import type { Bits } from "./bits.ts";
 import { type Block, Collector, mismatchesOf } from "./evidence.ts";
 import { type Expectation, type Part, partsOf, startOf } from "./expectation.ts";
 import type { Evidence, Mismatches } from "./findings.ts";
-import { forgive } from "./floats.ts";
+import { describeValue, forgive } from "./floats.ts";
 import { BLOCK, Bytes, type Cycle, cycleOf, Reference } from "./reference.ts";
 import { ELSEWHERE, ENDS_ROW, HEAD, PADDING, type Place, STARTS_ROW, TAIL } from "./runs.ts";
 import { download } from "./transfer.ts";
@@ -25,6 +25,8 @@ export interface Reading {
   readonly fingerprint?: number;
   /** The wrong bytes that were to be written, by their offset, if that was asked for. */
   readonly wrong?: Bits;
+  /** A sentence on the first wrong float, under a tolerance. */
+  readonly firstValue?: string;
 }
 
 const EDGE = 16;
@@ -51,6 +53,11 @@ class Cursor {
     const more = (this.row += rows) < height * depth && width > 0;
     this.start = more ? rowOffset(this.rows, this.row) : Infinity;
     this.end = this.start + width;
+  }
+
+  /** Where a byte of this row is among the part's bytes, rows packed. */
+  indexOf(offset: number): number {
+    return this.row * this.rows.width + offset - this.start;
   }
 
   readonly placeInRow: Place = (start, end) => {
@@ -130,7 +137,7 @@ class Scanner {
   /** Compares a part of one row, or of a gap, and says whether it is right. */
   #compare(piece: Bytes, start: number, length: number, offset: number, row?: Cursor): boolean {
     const reference = row ? row.content : this.#poison;
-    const index = row ? row.row * row.rows.width + offset - row.start : offset;
+    const index = row ? row.indexOf(offset) : offset;
     if (!reference || reference.repeatsThrough(piece, start, index, length)) return true;
     let right = true;
     for (let done = 0; done < length; done += BLOCK) {
@@ -153,7 +160,9 @@ class Scanner {
     if (tolerance && actual.equal(0, expected, 0, length)) return true;
     const place = row ? row.placeInRow : this.#placeOutside;
     const poison = was ? new Bytes(was) : expected;
-    this.#onWrong({ offset, length, inside: !!row, place, actual, expected, poison });
+    const describe = tolerance &&
+      (() => describeValue(actual.bytes, want, row.indexOf(offset), tolerance));
+    this.#onWrong({ offset, length, inside: !!row, place, actual, expected, poison, describe });
     return false;
   }
 }
@@ -200,11 +209,13 @@ function read(expectation: Expectation, onWrong?: (block: Block) => void): numbe
 export function scan(expectation: Expectation, keepBits = false): Reading {
   const { whole, pitch, poison } = expectation;
   let collector: Collector | undefined;
+  let firstValue: string | undefined;
   const fingerprint = read(expectation, (block) => {
     (collector ??= new Collector(whole.byteLength, startOf(whole), pitch, keepBits)).add(block);
+    firstValue ??= block.describe?.();
   });
   if (!collector) return { mismatches: mismatchesOf(0, 0, 0) };
-  return { ...collector.finish(poison), fingerprint, wrong: collector.wrong };
+  return { ...collector.finish(poison), fingerprint, wrong: collector.wrong, firstValue };
 }
 
 /** Reads the memory again. It gives `earlier` itself if nothing has changed, which is quick. */

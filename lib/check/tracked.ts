@@ -21,6 +21,7 @@ import type { Expectation } from "./expectation.ts";
 import type { Diagnosis, Evidence, Findings } from "./findings.ts";
 import { writePoison } from "./poison_value.ts";
 import { GROUP, GROUPS_PER_ROW, type TRACKING_PARAMETERS, UNKNOWN, xcdRows } from "./records.ts";
+import { blocksOf } from "./reference.ts";
 import { scan } from "./scan.ts";
 import { foundSoFar, progress } from "./steps.ts";
 import { Tracker, type Writes } from "./tracker.ts";
@@ -42,7 +43,6 @@ export interface TrackedWrite {
 /** Launches a kernel that calls `track(i)` for each byte `i` of the target that it writes. */
 export type Writer = (write: TrackedWrite) => void;
 
-const AROUND = 32 * 1024;
 const UNMOVED: Move = { addresses: 0, workgroups: 0, elsewhere: false };
 
 function modulo(value: number, count: number): number {
@@ -104,15 +104,12 @@ class TrackedCheck {
     return recorded && !writes.unsteady ? attempt : undefined;
   }
 
-  /** Whether the first wrong bytes stay wrong when a copy, large enough to be no kernel, writes them. */
+  /** Whether the first wrong bytes stay wrong when copies write the target instead. */
   #resistsCopies({ first }: Evidence): boolean {
-    const { whole } = this.#expectation;
-    return first.every(({ offset, expected }) => {
-      const start = Math.max(0, offset - AROUND);
-      const around = whole.subarray(start, Math.min(whole.byteLength, offset + AROUND));
-      around.write(new Uint8Array(around.byteLength).fill(expected));
-      return around.read()[offset - start] !== expected;
-    });
+    const expectation = this.#expectation, base = baseOf(expectation.whole);
+    for (const [offset, bytes] of blocksOf(expectation)) base.subarray(offset).write(bytes);
+    const { wrong } = scan(expectation, true);
+    return first.every(({ offset }) => wrong?.has(offset));
   }
 
   #blamed(diagnosis: Diagnosis, { follows, xcds, reason }: Blame, evidence?: Evidence): Diagnosis {

@@ -3,7 +3,9 @@
 import { Buffer } from "node:buffer";
 import type { Arguments } from "../gpu/kernel/arguments.ts";
 import { allocateBuffer, type DeviceBuffer } from "../gpu/memory/buffers.ts";
+import { spanOf } from "../gpu/memory/span.ts";
 import type { Scope } from "../gpu/scope.ts";
+import { probeXcds } from "../gpu/xcd.ts";
 import { Bits } from "./bits.ts";
 import type { Attempt, Failure } from "./blame.ts";
 import {
@@ -26,6 +28,14 @@ function perWriter(): number[] {
   return new Array(UNKNOWN + 1).fill(0);
 }
 
+/** One workgroup's worth of bytes. They have one writer, so any valid record speaks for all. */
+interface Tile {
+  readonly writer?: { xcd: number; workgroup: number };
+  /** The first that is wrong, or has a bad record. */
+  readonly failed?: number;
+  readonly badRecords: number;
+}
+
 /** What one run's records show. Each array has a place for every XCD id, and one for `UNKNOWN`. */
 export class Writes {
   written = perWriter();
@@ -38,12 +48,42 @@ export class Writes {
   unsteady = false;
   /** Whether a kernel read bad records where a download found none. */
   misread = false;
-  /** The first wrong byte or bad record of each workgroup's worth of bytes. */
+  /** At most one for each tile. */
   readonly failures: Failure[] = [];
   readonly #kept = perWriter();
+  readonly #xcds: readonly number[];
+  #lastWriter: Tile["writer"];
+  /** The tiles since then, which have no valid record. */
+  #gap: Tile[] = [];
 
-  keep(failure: Failure): void {
-    if (this.#kept[failure.xcd]++ < KEPT_FAILURES) this.failures.push(failure);
+  constructor(xcds: readonly number[]) {
+    this.#xcds = xcds;
+  }
+
+  /** Takes tiles in order. */
+  add(tile: Tile): void {
+    this.#count(tile);
+    const [before, gap, xcds] = [this.#lastWriter, this.#gap, this.#xcds];
+    if (!tile.writer) return void (gap.length < xcds.length && gap.push(tile));
+    [this.#lastWriter, this.#gap] = [tile.writer, []];
+    if (!before || gap.length === 0 || gap.length === xcds.length) return;
+    // A die that spoils all its records shows as a gap where workgroups go round the XCDs in turn.
+    const after = (steps: number) => ({
+      xcd: xcds[(xcds.indexOf(before.xcd) + steps) % xcds.length],
+      workgroup: before.workgroup + steps,
+    });
+    const { xcd, workgroup } = after(gap.length + 1);
+    if (tile.writer.xcd !== xcd || tile.writer.workgroup !== workgroup) return;
+    for (const [i, missed] of gap.entries()) {
+      this.badRecords[UNKNOWN] -= missed.badRecords;
+      this.#count({ ...missed, writer: after(i + 1) });
+    }
+  }
+
+  #count({ writer, failed, badRecords }: Tile): void {
+    this.badRecords[writer?.xcd ?? UNKNOWN] += badRecords;
+    if (!writer || failed === undefined || this.#kept[writer.xcd]++ >= KEPT_FAILURES) return;
+    this.failures.push({ ...writer, thread: failed % GROUP, address: failed });
   }
 }
 
@@ -97,7 +137,7 @@ export class Tracker implements Disposable {
   read(wrong: Bits | undefined, origin: number): { writes: Writes; attempt: Attempt } {
     const length = this.#byteLength;
     const tally = countWriters([this.#xcds, this.#cus], length, this.#tag, this.#shift);
-    const writes = new Writes();
+    const writes = new Writes(spanOf(this.#xcds).allocation.device.shared(probeXcds));
     const unrecorded = tally ? undefined : new Bits(length);
     const nextWrong = (from: number, to: number): number =>
       wrong ? wrong.next(true, origin + from, origin + to) - origin : to;
@@ -158,12 +198,11 @@ export class Tracker implements Disposable {
         bad++, writes.corruptedRecords += +isCorrupted(xcds[at], cus[at], tag);
       }
       doubtful ||= bad > 0;
-      // A workgroup's bytes all have one writer, so any valid record speaks for the bad ones.
-      const xcd = valid < 0 ? UNKNOWN : writerAt(valid);
-      writes.badRecords[xcd] += bad;
-      if (failed === to || valid < 0) continue;
-      const { workgroup } = placeIn(cus[valid - start >> shift]);
-      writes.keep({ xcd, workgroup, thread: failed - from, address: failed });
+      const writer = valid < 0 ? undefined : {
+        xcd: writerAt(valid),
+        workgroup: placeIn(cus[valid - start >> shift]).workgroup,
+      };
+      writes.add({ writer, failed: failed < to ? failed : undefined, badRecords: bad });
     }
     if (!doubtful) return;
     const again = this.#download(first, count);

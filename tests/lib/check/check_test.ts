@@ -3,25 +3,17 @@ import * as fc from "npm:fast-check@5.0.1";
 import {
   addressPattern,
   check,
-  CheckError,
   checkOnDevice,
   expect,
+  expectEqual,
+  expectStatus,
   open,
   poison,
 } from "../../../mod.ts";
+import { observe } from "../../../lib/gpu/observer.ts";
+import { failure } from "./kit.ts";
 
 const MIB = 2 ** 20;
-
-/** The findings of a check that has to fail. */
-function failure(run) {
-  try {
-    run();
-  } catch (error) {
-    if (error instanceof CheckError) return error.findings;
-    throw error;
-  }
-  assert.fail("The check passed");
-}
 
 /** Poisons, writes 0x42 to all but three bytes at each end, and then does `damage` on the host. */
 function damaged(gpu, byteLength, damage) {
@@ -229,4 +221,79 @@ Deno.test("a download that writes nothing cannot pass", () => {
     silent = true;
     assert.ok(check(buffer, 0x42).mismatches.total > 0);
   }
+});
+
+Deno.test("a line that a download in pieces drops cannot pass for the last piece's", () => {
+  using real = open();
+  const { api } = real.backend;
+  let [drop, copies] = [false, 0];
+  // The third piece arrives without its second line.
+  const hipMemcpyAsync = (to, from, size, ...rest) => {
+    if (!drop || ++copies % 3 !== 0) return api.hipMemcpyAsync(to, from, size, ...rest);
+    return api.hipMemcpyAsync(to, from, 128n, ...rest) ||
+      api.hipMemcpyAsync(to + 256n, from + 256n, size - 256n, ...rest);
+  };
+  const wrapped = Object.create(api, { hipMemcpyAsync: { value: hipMemcpyAsync } });
+  using gpu = open({ backend: { ...real.backend, api: wrapped } });
+  using buffer = gpu.malloc(6 * MIB);
+  for (const expected of [0x42, new Uint8Array(6 * MIB).fill(0xf9)]) {
+    buffer.memset(expected[0] ?? expected);
+    drop = true;
+    const { mismatches, diagnosis } = check(buffer, expected);
+    assert.ok(mismatches.total > 100 && mismatches.total <= 128);
+    assert.equal(diagnosis.kind, typeof expected === "number" ? "bad-readback" : "corrupted");
+    drop = false;
+  }
+});
+
+Deno.test("dense wrong bytes of any layout give the counts of a plain loop", () => {
+  const shapes = fc.record({
+    length: fc.integer({ min: 1, max: 140_000 }),
+    cycle: fc.array(fc.constantFrom(0, 0, 0, 1, 0x80, 0x33), { minLength: 1, maxLength: 70 }),
+    strays: fc.array(fc.nat(), { maxLength: 2 }),
+  });
+  const property = fc.property(shapes, ({ length, cycle, strays }) => {
+    const bytes = new Uint8Array(length).map((_, i) => cycle[i % cycle.length]);
+    for (const at of strays) bytes[at % length] = bytes[at % length] ? 0 : 4;
+    const { mismatches, evidence } = check(bytes, 0);
+    const count = (test) => bytes.reduce((sum, byte, i) => sum + !!test(byte, i), 0);
+    assert.equal(mismatches.total, count((byte) => byte));
+    if (!evidence) return;
+    const { rangeCount, flippedBits, map, regularity: { periodBytes } } = evidence;
+    assert.equal(rangeCount, count((byte, i) => byte && !bytes[i - 1]));
+    assert.deepEqual([flippedBits[0], flippedBits[7]], [
+      count((b) => b & 1),
+      count((b) => b & 128),
+    ]);
+    assert.equal(map.counts.reduce((sum, one) => sum + one), mismatches.total);
+    if (!periodBytes) return assert.ok(strays.length > 0 || rangeCount < 70 || cycle.length > 42);
+    const [from, to] = [bytes.findIndex(Boolean), bytes.findLastIndex(Boolean)];
+    const inner = (i) => i >= from + 70 && i + periodBytes < to - 70;
+    assert.equal(count((byte, i) => inner(i) && !byte !== !bytes[i + periodBytes]), 0);
+  });
+  fc.assert(property, { seed: 1, numRuns: 60 });
+});
+
+Deno.test("expect() checks on the device, and still gives the evidence", () => {
+  using gpu = open();
+  using buffer = gpu.malloc(5000);
+  buffer.fill(addressPattern(3));
+  assert.equal(expect(buffer, addressPattern(3), { on: "device" }).bytesChecked, 5000);
+  buffer.subarray(4000, 4001).memset(0xde);
+  const { evidence } = failure(() => expect(buffer, addressPattern(3), { on: "device" }));
+  assert.deepEqual(evidence.ranges, [{ start: 4000, end: 4001 }]);
+  assert.throws(() => expect(buffer, 0, { on: "gpu" }), /"host" or "device"/);
+});
+
+Deno.test("a failed expectEqual() or expectStatus() is told to observers, caught or not", () => {
+  using gpu = open();
+  const told = [];
+  observe(gpu, { failed: (message) => told.push(message) });
+  expectEqual(1, 1, "One");
+  assert.throws(() => expectEqual(1, 2, "One"), { name: "CheckError" });
+  assert.throws(() => expectStatus(1, "hipSuccess"), { name: "CheckError" });
+  assert.deepEqual(told, [
+    "One is 1, not 2.",
+    "The call returned hipErrorInvalidValue (1), not hipSuccess (0).",
+  ]);
 });

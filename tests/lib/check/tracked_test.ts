@@ -51,6 +51,12 @@ test("flipped bits in the tracking are corruption, and are laid on their die", (
   assert.deepEqual(gist(underFault("drop:xcd=6,width=4")), ["lost-write", "writing-xcd", [6]]);
 });
 
+test("a die that spoils every one of its stores, records and all, is named", () => {
+  for (const kind of ["drop", "flip"]) {
+    assert.deepEqual(underFault(`${kind}:xcd=0,width=any,every=1`).diagnosis.xcds, [0]);
+  }
+});
+
 test("a stuck bit is laid on its address, whether or not the poison shows it", () => {
   // The poison has bit 0 clear and bit 1 set, and byte 30,005 should have both set.
   for (const [bit, value] of [[0, 0], [1, 0]]) {
