@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { checkImage } from "../../../ffi/nvidia/image.ts";
 import { createCompiler } from "../../../ffi/nvidia/nvrtc.ts";
 import { nvrtcOptions } from "../../../ffi/nvidia/options.ts";
-import { compile, ifAvailable } from "./helpers.ts";
+import { compile, ifAvailable } from "../harness.ts";
 
 const compiler = createCompiler(13);
 const needsNvrtc = { ignore: !ifAvailable(compiler.identity), sanitizeResources: false };
-const build = (source: string, options: string[] = [], name?: string) =>
-  compile(compiler.calls, source, compiler.options(90, options), name);
+const build = (source: string, options: string[] = [], ...names: string[]) =>
+  compile(compiler.calls, source, names, compiler.options(90, options));
 const encode = (text: string) => new TextEncoder().encode(text);
 
 Deno.test("nvidia: clang's options are translated, and unknown targets refused", () => {
@@ -50,9 +50,9 @@ Deno.test("nvidia: checkImage refuses garbage, AMD code and a short fatbin", () 
 
 Deno.test("nvidia: checkImage takes only a whole cubin for the device", needsNvrtc, () => {
   const source = "__device__ char big[1 << 20]; __global__ void k() { big[clock()] = 1; }";
-  const code = build(source).code!;
+  const code = build(source).image;
   checkImage(code, 90);
-  checkImage(build(source, ["-arch=compute_80"]).code!, 90);
+  checkImage(build(source, ["-arch=compute_80"]).image, 90);
   assert.throws(() => checkImage(code, 80), { name: "TypeError", message: /sm_90.*sm_80/ });
   for (let length = 0; length < code.length; length += 7) {
     assert.throws(() => checkImage(code.subarray(0, length), 90), TypeError);
@@ -68,7 +68,7 @@ Deno.test("nvidia: HIP source compiles unchanged", needsNvrtc, () => {
     }`;
   for (const source of [body, `#include <hip/hip_runtime.h>\n${body}`]) {
     const { log, lowered } = build(source, ["-O3", "-std=c++17"], "k<int>");
-    assert.deepEqual({ log, lowered }, { log: "", lowered: "_Z1kIiEvPT_" });
+    assert.deepEqual({ log, lowered }, { log: "", lowered: ["_Z1kIiEvPT_"] });
   }
 });
 

@@ -2,9 +2,18 @@ import assert from "node:assert/strict";
 import { hipError_t, hipExtent, hipMemcpy3DParms, hipPitchedPtr } from "../../../ffi/hip/mod.ts";
 import { bytesAt } from "../../../ffi/pointer.ts";
 import { pack, unpack } from "../../../ffi/struct.ts";
-import { ANY, assertBytes, gpuTest, made, MEMORY_KINDS, ok, pattern, POISON } from "./helpers.ts";
+import { DEFAULT, MEMORY_KINDS, nvidiaTest, ok, out, POISON } from "../harness.ts";
 
 type Triple = readonly [number, number, number];
+
+function pattern(length: number): Uint8Array {
+  return new Uint8Array(length).map((_, index) => index % 199);
+}
+
+function assertBytes(actual: Uint8Array, expected: Uint8Array, message = "bytes"): void {
+  const index = expected.findIndex((byte, index) => actual[index] !== byte);
+  assert.equal(index, -1, `${message}: byte ${index} is ${actual[index]}, not ${expected[index]}`);
+}
 
 /** The offset of each byte of a box, in order. */
 function offsets(
@@ -22,27 +31,27 @@ function offsets(
 const extentOf = ([width, height, depth]: Triple) =>
   pack(hipExtent, { width: BigInt(width), height: BigInt(height), depth: BigInt(depth) });
 
-gpuTest("allocations are pitched, may be empty, and can run out", (f, api) => {
-  const out = new BigUint64Array(4);
-  ok(api.hipMalloc3D(out, extentOf([100, 3, 2])));
-  const { ptr, pitch, xsize, ysize } = unpack(hipPitchedPtr, out);
+nvidiaTest("allocations are pitched, may be empty, and can run out", (f, api) => {
+  const pitched = new BigUint64Array(4);
+  ok(api.hipMalloc3D(pitched, extentOf([100, 3, 2])));
+  const { ptr, pitch, xsize, ysize } = unpack(hipPitchedPtr, pitched);
   assert.deepEqual([pitch >= 100n, xsize, ysize], [true, 100n, 3n]);
   ok(api.hipMemset(ptr, 7, pitch * 6n));
   assert.equal(f.read(ptr + pitch * 6n - 1n, 1)[0], 7);
   ok(api.hipFree(ptr));
-  assert.equal(made((out) => api.hipMalloc(out.fill(1n), 0n)), 0n);
-  assert.equal(api.hipMalloc(out, 2n ** 50n), hipError_t.hipErrorOutOfMemory);
+  assert.equal(out((p) => api.hipMalloc(p.fill(1n), 0n)), 0n);
+  assert.equal(api.hipMalloc(pitched, 2n ** 50n), hipError_t.hipErrorOutOfMemory);
 });
 
-gpuTest("memsets write their elements and nothing else", (f, api) => {
+nvidiaTest("memsets write their elements and nothing else", (f, api) => {
   for (const kind of ["device", "managed", "pinned"] as const) {
     const base = f.memory(24, kind);
     ok(api.hipMemset(base + 1n, -0x5a, 2n));
     ok(api.hipMemsetD16(base + 4n, 0x0201, 1n));
     ok(api.hipMemsetD32(base + 8n, -2, 1n));
-    ok(api.hipMemsetD8Async(base + 13n, 9, 1n, f.stream));
-    ok(api.hipMemsetD16Async(base + 14n, 0x0403, 1n, f.stream));
-    ok(api.hipMemsetD32Async(base + 16n, 0x08070605, 1n, f.stream));
+    ok(api.hipMemsetD8Async(base + 13n, 9, 1n, f.queue));
+    ok(api.hipMemsetD16Async(base + 14n, 0x0403, 1n, f.queue));
+    ok(api.hipMemsetD32Async(base + 16n, 0x08070605, 1n, f.queue));
     assert.equal(
       f.read(base, 24).toHex(),
       "dea6a6de0102dedefeffffffde09030405060708dededede",
@@ -54,7 +63,7 @@ gpuTest("memsets write their elements and nothing else", (f, api) => {
   assert.equal(api.hipMemset(f.memory(8), 0, 1n << 30n), hipError_t.hipErrorInvalidValue);
 });
 
-gpuTest("3D memsets honour the slice height, also when captured", (f, api) => {
+nvidiaTest("3D memsets honour the slice height, also when captured", (f, api) => {
   const boxes: Triple[] = [[2, 3, 2], [2, 2, 3], [7, 2, 3], [3, 4, 3], [7, 4, 2], [3, 2, 1], [
     3,
     1,
@@ -74,7 +83,7 @@ gpuTest("3D memsets honour the slice height, also when captured", (f, api) => {
       );
       f.run(
         f.instantiate(
-          f.capture(() => ok(api.hipMemset3DAsync(at(captured), 0x42, extentOf(box), f.stream))),
+          f.capture(() => ok(api.hipMemset3DAsync(at(captured), 0x42, extentOf(box), f.queue))),
         ),
       );
       assertBytes(f.read(captured, 128), expected, `captured ${kind} ${box}`);
@@ -82,18 +91,18 @@ gpuTest("3D memsets honour the slice height, also when captured", (f, api) => {
   }
 });
 
-gpuTest("empty memsets and copies succeed and are not captured", (f, api) => {
+nvidiaTest("empty memsets and copies succeed and are not captured", (f, api) => {
   const graph = f.capture(() => {
-    ok(api.hipMemsetAsync(0n, 1, 0n, f.stream));
-    ok(api.hipMemset2DAsync(0n, 8n, 1, 4n, 0n, f.stream));
-    ok(api.hipMemcpyAsync(0n, 0n, 0n, ANY, f.stream));
-    ok(api.hipMemcpy3DAsync(pack(hipMemcpy3DParms, {}), f.stream));
+    ok(api.hipMemsetAsync(0n, 1, 0n, f.queue));
+    ok(api.hipMemset2DAsync(0n, 8n, 1, 4n, 0n, f.queue));
+    ok(api.hipMemcpyAsync(0n, 0n, 0n, DEFAULT, f.queue));
+    ok(api.hipMemcpy3DAsync(pack(hipMemcpy3DParms, {}), f.queue));
   });
-  assert.equal(made((out) => api.hipGraphGetNodes(graph, null, out)), 0n);
+  assert.equal(out((p) => api.hipGraphGetNodes(graph, null, p)), 0n);
 });
 
 for (const style of ["synchronous", "asynchronous", "node"]) {
-  gpuTest(`${style} copies join any two kinds of memory at any pitch`, (f, api) => {
+  nvidiaTest(`${style} copies join any two kinds of memory at any pitch`, (f, api) => {
     const source = pattern(1024);
     for (const box of [[5, 1, 1], [5, 3, 1], [5, 1, 2], [5, 3, 2]] as const) {
       const expected = new Uint8Array(1024).fill(POISON);
@@ -119,7 +128,7 @@ for (const style of ["synchronous", "asynchronous", "node"]) {
           "extent.width": BigInt(box[0]),
           "extent.height": BigInt(box[1]),
           "extent.depth": BigInt(box[2]),
-          kind: ANY,
+          kind: DEFAULT,
         });
         if (style === "node") {
           const graph = f.graph();
@@ -129,7 +138,7 @@ for (const style of ["synchronous", "asynchronous", "node"]) {
           ok(
             style === "synchronous"
               ? api.hipMemcpy3D(params)
-              : api.hipMemcpy3DAsync(params, f.stream),
+              : api.hipMemcpy3DAsync(params, f.queue),
             label,
           );
         }
@@ -139,7 +148,7 @@ for (const style of ["synchronous", "asynchronous", "node"]) {
   });
 }
 
-gpuTest("a column of 1,048,576 rows is copied and set", (f, api) => {
+nvidiaTest("a column of 1,048,576 rows is copied and set", (f, api) => {
   const rows = 2 ** 20;
   const height = BigInt(rows);
   const source = pattern(rows);
@@ -148,9 +157,9 @@ gpuTest("a column of 1,048,576 rows is copied and set", (f, api) => {
     f.memory(5 * rows),
     f.memory(rows, "pageable"),
   ];
-  ok(api.hipMemcpy2D(first + 1n, 3n, f.retain(source), 1n, 1n, height, ANY));
-  ok(api.hipMemcpy2DAsync(second, 5n, first + 1n, 3n, 1n, height, ANY, f.stream));
-  ok(api.hipMemcpy2D(back, 1n, second, 5n, 1n, height, ANY));
+  ok(api.hipMemcpy2D(first + 1n, 3n, f.hold(source), 1n, 1n, height, DEFAULT));
+  ok(api.hipMemcpy2DAsync(second, 5n, first + 1n, 3n, 1n, height, DEFAULT, f.queue));
+  ok(api.hipMemcpy2D(back, 1n, second, 5n, 1n, height, DEFAULT));
   assertBytes(bytesAt(back, rows), source);
   ok(api.hipMemset2D(first + 1n, 3n, 0xff, 1n, height));
   assertBytes(
@@ -159,14 +168,14 @@ gpuTest("a column of 1,048,576 rows is copied and set", (f, api) => {
   );
 });
 
-gpuTest("copies, pitches and nodes go beyond 4 GiB", (f, api) => {
+nvidiaTest("copies, pitches and nodes go beyond 4 GiB", (f, api) => {
   const size = 2n ** 32n + 5n;
-  const [src, dst] = [0, 1].map(() => f.own((out) => api.hipMalloc(out, size + 1n), api.hipFree));
+  const [src, dst] = [0, 1].map(() => f.own((p) => api.hipMalloc(p, size + 1n), api.hipFree));
   const graph = f.graph();
-  made((out) => api.hipGraphAddMemcpyNode1D(out, graph, null, 0n, dst, src, size, ANY));
+  out((p) => api.hipGraphAddMemcpyNode1D(p, graph, null, 0n, dst, src, size, DEFAULT));
   const copies = [
-    () => ok(api.hipMemcpy(dst, src, size, ANY)),
-    () => ok(api.hipMemcpy2D(dst, size - 1n, src, size - 2n, 1n, 2n, ANY)),
+    () => ok(api.hipMemcpy(dst, src, size, DEFAULT)),
+    () => ok(api.hipMemcpy2D(dst, size - 1n, src, size - 2n, 1n, 2n, DEFAULT)),
     () => f.run(f.instantiate(graph)),
     () => ok(api.hipMemset2D(dst, size - 1n, 4, 1n, 2n)),
   ];

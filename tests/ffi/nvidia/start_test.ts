@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { hipDeviceAttribute_t, hipError_t, SYMBOLS } from "../../../ffi/hip/mod.ts";
 import { readCString } from "../../../ffi/pointer.ts";
-import { gpuTest, made, ok } from "./helpers.ts";
+import { nvidiaTest, ok, out } from "../harness.ts";
 
 /** How loading ends in a fresh process. */
 async function failure(flags: string[], env: Record<string, string> = {}): Promise<string> {
@@ -37,21 +37,21 @@ Deno.test("nvidia: a damaged driver is not read as a missing one", async () => {
   }
 });
 
-gpuTest("an empty mask is named", async () => {
+nvidiaTest("an empty mask is named", async () => {
   const message = await failure(["--allow-ffi"], { CUDA_VISIBLE_DEVICES: "" });
   assert.match(message, /^devices-masked CUDA_VISIBLE_DEVICES/);
 });
 
-gpuTest("devices are counted, chosen and described", ({ backend }, api) => {
-  const count = Number(made(api.hipGetDeviceCount));
+nvidiaTest("devices are counted, chosen and described", ({ backend }, api) => {
+  const count = Number(out(api.hipGetDeviceCount));
   assert.equal(api.hipSetDevice(count), hipError_t.hipErrorInvalidDevice);
   for (const device of [count - 1, 0]) {
     ok(api.hipSetDevice(device));
-    assert.equal(made(api.hipGetDevice), BigInt(device));
+    assert.equal(out(api.hipGetDevice), BigInt(device));
     ok(api.hipDeviceSynchronize());
   }
   const { hipDeviceAttributeWarpSize } = hipDeviceAttribute_t;
-  assert.equal(made((out) => api.hipDeviceGetAttribute(out, hipDeviceAttributeWarpSize, 0)), 32n);
+  assert.equal(out((p) => api.hipDeviceGetAttribute(p, hipDeviceAttributeWarpSize, 0)), 32n);
   const busId = new Uint8Array(32);
   ok(api.hipDeviceGetPCIBusId(busId, busId.length, 0));
   assert.match(readCString(busId), /^\w+:\w\w:\w\w\.\d$/);
@@ -59,7 +59,7 @@ gpuTest("devices are counted, chosen and described", ({ backend }, api) => {
   assert.equal(api.hipDeviceReset(), hipError_t.hipErrorNotSupported);
 });
 
-gpuTest("null arguments are refused, unless they mean nothing to do", (_, api) => {
+nvidiaTest("null arguments are refused, unless they mean nothing to do", (_, api) => {
   const harmless =
     /^hip(Memset|Memcpy(2D)?(Async)?$|(Host)?Free|SetDevice|.*Synchronize|StreamQuery)/;
   for (const name of Object.keys(api) as (keyof typeof api)[]) {

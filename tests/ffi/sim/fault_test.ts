@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { loadSim } from "../../../ffi/sim/mod.ts";
-import { kernelTest, ok, type Rig, sim } from "./rig.ts";
+import { kernelTest, ok, type Rig, sim } from "../harness.ts";
 
 const [POISON, VALUE, SIZE] = [0xde, 0x42, 2 ** 15];
 

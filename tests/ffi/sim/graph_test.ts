@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { hipHostNodeParams, hipMemsetParams } from "../../../ffi/hip/mod.ts";
 import { pack } from "../../../ffi/struct.ts";
-import { DEFAULT, list, memsetParams, ok, out, rule, sim } from "./rig.ts";
+import { DEFAULT, list, memsetParams, ok, out, rule, sim } from "../harness.ts";
 
 rule("hipGraphAddMemsetNode refuses what AMD's own test expects it to", (rig) => {
   const [graph, dst, node] = [rig.graph(), rig.malloc(1024), list(0n)];

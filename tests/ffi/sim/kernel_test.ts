@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { cString } from "../../../ffi/pointer.ts";
-import { kernelTest, list, ok, out, rule, sim } from "./rig.ts";
+import { kernelTest, list, ok, out, rule, sim } from "../harness.ts";
 
 const COMPILED = { needsCompiler: true };
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { loadSim } from "../../../ffi/sim/mod.ts";
-import { kernelTest, list, sim } from "./rig.ts";
+import { kernelTest, list, sim } from "../harness.ts";
 
 /** Prints an expression, or what it throws, in a process with only these permissions. */
 async function evaluate(

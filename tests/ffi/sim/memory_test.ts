@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { hipExtent, hipMemcpy3DParms, hipPitchedPtr } from "../../../ffi/hip/mod.ts";
 import { pack, unpack } from "../../../ffi/struct.ts";
-import { DEFAULT, list, ok, out, rule, sim } from "./rig.ts";
+import { DEFAULT, list, ok, out, rule, sim } from "../harness.ts";
 
 Deno.test("allocations are aligned, dirty and counted against their own device", () => {
   const rig = sim({ devices: 2, memoryBytes: 2 ** 23 });

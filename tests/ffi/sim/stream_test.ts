@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { DEFAULT, list, memsetParams, ok, out, type Rig, rule, sim } from "./rig.ts";
+import { DEFAULT, list, memsetParams, ok, out, type Rig, rule, sim } from "../harness.ts";
 
 const NON_BLOCKING = 1;
 const NOT_READY = 600;
