@@ -11,15 +11,20 @@ export {
 export type {
   Advice,
   AdviceKind,
+  CaseId,
   CaseParameters,
   CaseReport,
   Coverage,
   DeviceReport,
   EccCounts,
   Environment,
+  ExportOutcome,
   FailureGroup,
+  Rate,
   Report,
   Status,
+  SwitchResult,
+  SwitchSearch,
   Trials,
 } from "./report/schema.ts";
 export { run } from "./runner/run.ts";

@@ -29,7 +29,8 @@ export function loadRuntime({ scenarios, options }: Command): Backend {
   try {
     const backend = selectBackend();
     if (backend.name === "sim" && !Deno.env.get("DENO_HIP_BACKEND")) onFallback();
-    return backend;
+    if (backend.api.hipGetDeviceCount(new Int32Array(1)) === 0) return backend;
+    throw new UnavailableError("no-device", "There is no device.", "Run doctor to see why.");
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;
     const source = options["sim-fault"].length > 0 ? "--sim-fault" : "$&";

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import {
+  BACKEND,
   CAN_PLANT,
   deno,
   planted,
@@ -143,6 +144,32 @@ Deno.test("--device adds up, and --expect-devices and --expect-xcds fail what is
       { device: 2, of: "xcds", expected: 8, found: 2 },
     ],
   );
+});
+
+Deno.test("with no device a run exits with 3, or with 1 if some were expected", async () => {
+  const options = { env: { DENO_HIP_BACKEND: "sim", DENO_HIP_SIM_DEVICES: "0" } };
+  const [plain, expecting] = await Promise.all(
+    [[], ["--expect-devices", "1"]].map((args) => report(UNRULY, args, options)),
+  );
+  assert.deepEqual([plain.code, expecting.code, expecting.cases.at(-1).shortfall.found], [3, 1, 0]);
+});
+
+Deno.test("doctor does not pass, and still reports, without a compiler", async () => {
+  const env = { PATH: "/nonexistent", CXX: "" };
+  const { code, cases, advice } = await report("doctor", ["--backend", "sim"], { env });
+  assert.deepEqual([code, cases[0].status, cases[1].skipped], [3, "pass", "missing"]);
+  assert.equal(advice.kind, "not-tested");
+});
+
+Deno.test("a scenario that judges a node takes sim only if told to", {
+  ignore: BACKEND !== "sim",
+}, async () => {
+  const node = `${ROOT}tests/lib/repro/runner/fixtures/node.ts`;
+  const env = { DENO_HIP_BACKEND: "", DENO_HIP_SIM_DEVICES: "2" };
+  const [unasked, asked] = await Promise.all(
+    [[], ["--backend", "sim"]].map((args) => report(node, args, { env })),
+  );
+  assert.deepEqual([unasked.code, unasked.cases, asked.code, asked.cases.length], [3, [], 0, 2]);
 });
 
 Deno.test("an output is checked before the run, and replaces no input", async () => {
