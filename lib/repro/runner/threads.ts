@@ -3,10 +3,10 @@
 import { UnavailableError } from "../../../ffi/backend.ts";
 import { granted } from "../../../ffi/permission.ts";
 import { requireInteger } from "../../gpu/validate.ts";
+import { attempt, recorded, type Setting } from "./attempt.ts";
 import type { Command, Planned } from "./command.ts";
 import { type Job, THREAD_NAME } from "./protocol.ts";
 import { CaseEnded, type Tally, type ThreadResult } from "./tally.ts";
-import { attempt, recorded, type Setting } from "./trial.ts";
 import { findCase, type Session, startSession } from "./session.ts";
 
 const MAX_THREADS = 256;

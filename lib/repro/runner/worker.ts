@@ -4,6 +4,7 @@ import { UnavailableError } from "../../../ffi/backend.ts";
 import { HipError } from "../../gpu/errors.ts";
 import { deviceCount, type Gpu } from "../../gpu/gpu.ts";
 import { printable } from "../report/text.ts";
+import { recorded, type Setting } from "./attempt.ts";
 import type { Command, Planned } from "./command.ts";
 import { describeDevice, runtimeEnvironment } from "./environment.ts";
 import { UsageError } from "./flags.ts";
@@ -11,7 +12,7 @@ import { NO_MEMORY } from "./outcome.ts";
 import { type Job, send } from "./protocol.ts";
 import { findCase, follow, startSession } from "./session.ts";
 import { isOutOfMemory, Tally } from "./tally.ts";
-import { recorded, runTrial, type Setting } from "./trial.ts";
+import { runTrial } from "./trial.ts";
 
 const PR_SET_PDEATHSIG = 1;
 const SIGKILL = 9n;
