@@ -8,6 +8,7 @@ import { calls } from "./rows/calls.ts";
 import { checkDevice, checkHost } from "./rows/check.ts";
 import { fillLinear, fillRows } from "./rows/fill.ts";
 import { graph, memsetGraph } from "./rows/graph.ts";
+import { screenPasses, screenProcess } from "./rows/screen.ts";
 import { oneOff, poisonCached, poisonCold } from "./rows/start.ts";
 import { wait } from "./rows/wait.ts";
 import { wideDeviceChecks, wideHostChecks } from "./wide/checks.ts";
@@ -23,6 +24,8 @@ export const ROWS: Readonly<Record<string, Row>> = {
   "check-host": checkHost,
   "fill-linear": fillLinear,
   "fill-rows": fillRows,
+  "screen-passes": screenPasses,
+  "screen-process": screenProcess,
   calls,
   wait,
   graph,

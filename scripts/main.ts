@@ -8,6 +8,7 @@ import { allScenarios } from "./all.ts";
 import { doctorScenario } from "./doctor.ts";
 import { fuzzGraphScenario } from "./fuzz_graph.ts";
 import { knownBugsScenario } from "./known_bugs.ts";
+import { screenScenario } from "./screen.ts";
 import { sweepScenario } from "./sweep.ts";
 import { xcdPairsScenario } from "./xcd_pairs.ts";
 
@@ -15,6 +16,7 @@ export * from "../mod.ts";
 
 const SCENARIOS: Scenario[] = [
   doctorScenario,
+  screenScenario,
   ...allScenarios,
   xcdPairsScenario,
   sweepScenario,

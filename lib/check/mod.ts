@@ -7,3 +7,4 @@ export type { Tolerance } from "./floats.ts";
 export { type ExpectedViews, poison, Poisoned, type PoisonOptions } from "./poison.ts";
 export { ONE_XCD_SOURCE, TRACKING_PARAMETERS, TRACKING_SOURCE } from "./records.ts";
 export type { TrackedWrite, Writer } from "./tracked.ts";
+export * from "./screen/mod.ts";

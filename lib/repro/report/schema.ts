@@ -3,6 +3,7 @@
 import type { RocmLibrary } from "../../../ffi/amd/mod.ts";
 import type { BackendName } from "../../../ffi/backend.ts";
 import type { Findings } from "../../check/findings.ts";
+import type { Coverage, EccCounts } from "../../check/screen/mod.ts";
 
 /** How a case ended. */
 export type Status = "pass" | "fail" | "skip" | "crash" | "timeout";
@@ -70,35 +71,7 @@ export interface Trials {
 /** What tells a case from its siblings, as JSON. */
 export type CaseParameters = { readonly [name: string]: unknown };
 
-/** What a screen of a device's memory tested. */
-export interface Coverage {
-  /** The memory that it held. */
-  memoryBytes: number;
-  /** The rounds that it finished. */
-  rounds: number;
-  /** All the bytes that it wrote and read. */
-  bytesMoved: number;
-  /** The time that moving them took. */
-  seconds?: number;
-  /** The widths of its stores and loads, in bytes. */
-  widths: number[];
-  /** The XCDs that wrote and read. */
-  xcds: number[];
-  /** Whether it tested atomics. */
-  atomics?: boolean;
-  /** The bytes that went through the copy engine. */
-  copiedBytes?: number;
-}
-
-/** The driver's counts of memory errors. */
-export interface EccCounts {
-  /** Errors that ECC put right. */
-  correctable: number;
-  /** Errors that it could not. */
-  uncorrectable: number;
-  /** Pages that the driver no longer hands out, if it says. */
-  retiredPages?: number;
-}
+export type { Coverage, EccCounts };
 
 /** One case on one device. After several trials, the details are those of the most telling. */
 export interface CaseReport extends Partial<Findings> {

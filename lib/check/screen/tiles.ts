@@ -1,0 +1,241 @@
+/** The memory under test: what it should hold, and the passes that write and read it. */
+
+import type { Device } from "../../gpu/device.ts";
+import type { Kernel } from "../../gpu/kernel/kernel.ts";
+import { compileModule, type Module } from "../../gpu/kernel/module.ts";
+import {
+  allocateBuffer,
+  allocateHostBuffer,
+  type DeviceBuffer,
+  type HostBuffer,
+} from "../../gpu/memory/buffers.ts";
+import { addressWords } from "../../gpu/memory/pattern.ts";
+import type { BufferView } from "../../gpu/memory/views.ts";
+import type { Scope } from "../../gpu/scope.ts";
+import { probeXcds } from "../../gpu/xcd.ts";
+import { nextTag } from "../records.ts";
+import { type Operation, SCREEN_SOURCE, THREADS, TILE, type Width } from "./kernels.ts";
+
+export const LINE = 128;
+/** The device memory that one tile takes, with its two records and its count of misses. */
+export const TILE_COST = TILE + 16;
+
+/** A grid stays below 2^32 threads, in a stride that keeps any number of XCDs in step. */
+const MOST_WORKGROUPS = 840 * 2 ** 14;
+const MOST_VOUCHING = 256 * THREADS;
+const PASS = ["ptr", "ptr", "ptr", { bytes: 40 }] as const;
+const VOUCH = ["ptr", "ptr", "ptr", "u32", "u32", "u32", "u32", "ptr"] as const;
+
+/** The address pattern, with `mask` laid over each of its bytes. */
+export interface Masked {
+  readonly seed: number;
+  readonly mask: number;
+}
+
+/** Which workgroup, and so which XCD, takes which tile. */
+export interface Mapping {
+  /** By how many workgroups each tile moves on. */
+  readonly rotation: number;
+  readonly descending?: boolean;
+}
+
+/** A pass that changes memory. */
+export interface Write extends Mapping {
+  readonly operation: Exclude<Operation, "load">;
+  readonly width: Width;
+  /** How far into a cache line each tile begins. A multiple of the width. */
+  readonly shift: number;
+}
+
+/** Consecutive tiles. */
+export interface Window {
+  readonly first: number;
+  readonly count: number;
+}
+
+/** The record of each tile's XCD, as the last pass in one role left it. */
+export interface Records {
+  readonly buffer: DeviceBuffer;
+  tag: number;
+  mapping: Mapping;
+}
+
+export type Role = "writer" | "reader";
+
+export function screenModule(scope: Scope): Module {
+  return compileModule(scope, SCREEN_SOURCE, {});
+}
+
+export class Tiles implements Disposable {
+  readonly device: Device;
+  readonly count: number;
+  readonly data: DeviceBuffer;
+  readonly records: Readonly<Record<Role, Records>>;
+  /** Two words for each tile, which only a wrong load touches. */
+  readonly misses: DeviceBuffer;
+  /** The device's XCDs. */
+  readonly xcds: readonly number[];
+  /** A bit for each XCD that has done a part of a clean step. */
+  seenXcds = 0;
+  bytesMoved = 0;
+  pattern: Masked = { seed: 0, mask: 0 };
+  before: Masked = this.pattern;
+  shift = 0;
+  readonly #owned: DisposableStack;
+  readonly #words: HostBuffer;
+  readonly #vouch: Kernel<typeof VOUCH>;
+  readonly #kernels = new Map<string, Kernel<typeof PASS>>();
+  #writes = 0;
+  #missesAreZero = false;
+  #uploaded = false;
+
+  constructor(scope: Scope, count: number) {
+    using owned = new DisposableStack();
+    const records = (): Records => ({
+      buffer: owned.use(allocateBuffer(scope, 4 * count)),
+      tag: 0,
+      mapping: { rotation: 0 },
+    });
+    this.device = scope.device;
+    this.count = count;
+    this.xcds = scope.device.shared(probeXcds);
+    this.#vouch = scope.device.shared(screenModule).kernel("vouch", VOUCH);
+    this.#words = owned.use(allocateHostBuffer(scope, 4 * MOST_VOUCHING, "pinned"));
+    this.records = { writer: records(), reader: records() };
+    this.misses = owned.use(allocateBuffer(scope, 8 * count));
+    // The last tile, once shifted, reaches into one more line.
+    this.data = owned.use(allocateBuffer(scope, count * TILE + LINE));
+    this.#owned = owned.move();
+  }
+
+  get byteLength(): number {
+    return this.count * TILE;
+  }
+
+  /** How many XCDs the workgroups go round. Where that is unknown, as many as any GPU has. */
+  get turn(): number {
+    return this.xcds.length || 8;
+  }
+
+  /** Fills memory from a new family of patterns, so that a write which is then lost shows as that. */
+  reseed(seed: number, mapping: Mapping): void {
+    this.pattern = { seed, mask: 0 };
+    this.write({ operation: "store", width: 16, shift: 0, ...mapping });
+    this.#writes = 0;
+  }
+
+  /** Changes every byte of memory. */
+  write(write: Write): void {
+    this.#advance(write.operation === "invert");
+    this.shift = write.shift;
+    this.#uploaded = false;
+    this.#launch(write.operation, write.width, "writer", write, { first: 0, count: this.count });
+  }
+
+  /** Queues a pass that compares memory with the pattern. */
+  load(width: Width, mapping: Mapping, window: Window = { first: 0, count: this.count }): void {
+    this.#launch("load", width, "reader", mapping, window);
+  }
+
+  /** Loads, waits, and says whether every tile was written, read and right, and has its records. */
+  verify(
+    width: Width,
+    mapping: Mapping,
+    window: Window = { first: 0, count: this.count },
+  ): boolean {
+    this.load(width, mapping, window);
+    const { reader } = this.records, writer = this.#uploaded ? reader : this.records.writer;
+    const grid = Math.ceil(Math.min(window.count, MOST_VOUCHING) / THREADS);
+    const words = new Uint32Array(this.#words.bytes.buffer, 0, grid * THREADS).fill(0);
+    this.#vouch.launch(
+      { grid, block: THREADS },
+      writer.buffer,
+      reader.buffer,
+      this.misses,
+      window.first,
+      window.count,
+      writer.tag,
+      reader.tag,
+      this.#words,
+    );
+    this.device.synchronize();
+    let seen = 0;
+    for (const word of words) {
+      if ((word >>> 16 ^ word & 0xffff) !== 0xffff) return this.#missesAreZero = false;
+      seen |= word & 0xffff;
+    }
+    this.seenXcds |= seen;
+    return true;
+  }
+
+  /** Moves on to the next pattern, and gives it to these tiles alone, through the copy engine. */
+  upload(...windows: Window[]): void {
+    this.#advance(false);
+    this.#uploaded = true;
+    for (const window of windows) this.view(window).write(this.expected(window));
+  }
+
+  /** The index of the workgroup that had a tile in the last whole pass. */
+  workgroupOf(role: Role, tile: number): number {
+    const { rotation, descending } = this.records[role].mapping;
+    return ((descending ? this.count - 1 - tile : tile) + rotation) % this.workgroups;
+  }
+
+  get workgroups(): number {
+    return Math.min(this.count, MOST_WORKGROUPS);
+  }
+
+  view({ first, count }: Window): BufferView {
+    return this.data.subarray(first * TILE + this.shift, (first + count) * TILE + this.shift);
+  }
+
+  /** What some tiles should hold. */
+  expected({ first, count }: Window, pattern = this.pattern): Uint8Array {
+    return patternBytes(pattern, first * TILE + this.shift, count * TILE);
+  }
+
+  /** Patterns come in complementary pairs, and each differs from the last in every byte. */
+  #advance(invert: boolean): void {
+    const { seed, mask } = this.before = this.pattern;
+    const complement = invert || this.#writes++ % 2 === 1;
+    this.pattern = { seed, mask: complement ? mask ^ 0xff : mask + 0x35 & 0xff };
+  }
+
+  #launch(operation: Operation, width: Width, role: Role, mapping: Mapping, window: Window): void {
+    const name = `${operation}_${width}`;
+    if (!this.#kernels.has(name)) {
+      this.#kernels.set(name, this.device.shared(screenModule).kernel(name, PASS));
+    }
+    if (!this.#missesAreZero) this.misses.memset(0);
+    this.#missesAreZero = true;
+    const records = Object.assign(this.records[role], { tag: nextTag(), mapping });
+    const grid = Math.min(window.count, MOST_WORKGROUPS);
+    const pass = Uint32Array.of(
+      window.first,
+      window.count,
+      mapping.rotation % grid,
+      mapping.descending ? 1 : 0,
+      this.shift,
+      records.tag,
+      ...[this.pattern, this.before].flatMap(({ seed, mask }) => [seed, mask * 0x01010101]),
+    );
+    const shape = { grid, block: THREADS };
+    this.#kernels.get(name)!.launch(shape, this.data, records.buffer, this.misses, pass);
+    const both = operation === "invert" || operation === "atomic";
+    this.bytesMoved += (both ? 2 : 1) * window.count * TILE;
+  }
+
+  [Symbol.dispose](): void {
+    this.#owned.dispose();
+  }
+}
+
+/** The bytes that a pattern has from an offset on. */
+export function patternBytes({ seed, mask }: Masked, offset: number, length: number): Uint8Array {
+  const skip = offset % 4;
+  const words = new Int32Array(Math.ceil((skip + length) / 4));
+  addressWords(words, words.length, (offset - skip) / 4, seed);
+  const wide = Math.imul(mask, 0x01010101);
+  for (let i = 0; i < words.length; i++) words[i] ^= wide;
+  return new Uint8Array(words.buffer, skip, length);
+}
