@@ -13,6 +13,7 @@ import type { StreamState } from "../stream_state.ts";
 import { notA, requireSynchronous } from "../validate.ts";
 import { GraphState } from "./graph_state.ts";
 import { addNode, EMPTY, type Operation } from "./operation.ts";
+import { readEdges, readNodes } from "./query.ts";
 
 /** One of HIP's three capture modes. */
 export type CaptureMode = "global" | "thread-local" | "relaxed";
@@ -24,19 +25,12 @@ const MODES: Record<CaptureMode, number> = {
 };
 const SET = hipStreamUpdateCaptureDependenciesFlags.hipStreamSetCaptureDependencies;
 const ACTIVE = hipStreamCaptureStatus.hipStreamCaptureStatusActive;
-const COUNT = OUT64.subarray(1);
+const [GRAPH, COUNT] = [new BigUint64Array(1), new BigUint64Array(1)];
 
 /** Where in a capture an event was recorded. */
 export interface CapturePoint {
   readonly capture: Capture;
   readonly nodes: readonly bigint[];
-}
-
-interface Member {
-  /** Kept here because the callback may dispose the stream. */
-  readonly handle: bigint;
-  /** The nodes that its next one will follow. */
-  nodes: readonly bigint[];
 }
 
 /** Sets the nodes that a capturing stream's next one will follow. */
@@ -54,58 +48,45 @@ function follow({ scope, device, handle }: StreamState, nodes: readonly bigint[]
 export class Capture {
   /** What each of the nodes that the library has captured does. */
   readonly operations: Map<bigint, Operation> = new Map();
-  readonly members: Map<StreamState, Member> = new Map();
+  /** The streams in it, with their handles, since the callback may dispose them. */
+  readonly members: Map<StreamState, bigint> = new Map();
   readonly #origin: StreamState;
-  /** The nodes that nothing follows yet, and their streams. */
-  readonly #leaves = new Map<bigint, StreamState>();
 
   constructor(origin: StreamState) {
     this.#origin = origin;
-    this.#member(origin);
+    this.#admit(origin);
   }
 
   /** Notes the operation that a stream has just recorded. */
   add(stream: StreamState, operation: Operation): void {
-    const [node] = this.#catchUp(stream);
-    if (node !== undefined) this.operations.set(node, operation);
+    for (const node of this.#read(stream).nodes) this.operations.set(node, operation);
   }
 
   /** Records a node that does nothing. */
   addEmpty(stream: StreamState): void {
-    const { scope, device, handle } = stream;
-    const parents = BigUint64Array.from(this.#catchUp(stream));
-    const status = device.enter().hipStreamGetCaptureInfo_v2(
-      handle,
-      OUT32,
-      null,
-      OUT64,
-      null,
-      null,
-    );
-    scope.ok("hipStreamGetCaptureInfo_v2", status);
-    if (OUT32[0] !== ACTIVE) throw new TypeError("The capture has already failed");
-    addNode(scope, OUT64[0], parents, parents.length, EMPTY);
+    const { graph, nodes } = this.#read(stream);
+    if (!graph) throw new TypeError("The capture has already failed");
+    addNode(stream.scope, graph, BigUint64Array.from(nodes), nodes.length, EMPTY);
     follow(stream, [OUT64[0]]);
   }
 
   pointOf(stream: StreamState): CapturePoint {
-    return { capture: this, nodes: this.#catchUp(stream) };
+    return { capture: this, nodes: this.#read(stream).nodes };
   }
 
   /** Makes a stream wait for an event of this capture, which draws the stream in. */
   wait(waiter: StreamState, event: bigint, point: CapturePoint): void {
     const { scope, device, handle } = waiter;
-    const nodes = [...new Set([...waiter.capturing ? this.#catchUp(waiter) : [], ...point.nodes])];
-    if (scope.repairs(scope.bugsFor("set-capture-dependencies"))) {
-      // Runtimes go wrong in the links that they keep between streams and events. This makes none
-      // but the one that each stream needs to the origin.
-      if (!waiter.capturing) scope.ok("hipStreamWaitEvent", this.#link(this.#origin, handle));
-      this.#member(waiter);
-      follow(waiter, nodes);
-    } else {
+    if (!scope.repairs(scope.bugsFor("set-capture-dependencies"))) {
       scope.ok("hipStreamWaitEvent", device.enter().hipStreamWaitEvent(handle, event, 0));
+      return this.#admit(waiter);
     }
-    this.#member(waiter).nodes = nodes;
+    // Runtimes go wrong in the links that they keep between streams and events. This makes none
+    // but the one that each stream needs to the origin.
+    const own = waiter.capturing ? this.#read(waiter).nodes : [];
+    if (!waiter.capturing) scope.ok("hipStreamWaitEvent", this.#link(this.#origin, handle));
+    this.#admit(waiter);
+    follow(waiter, [...new Set([...own, ...point.nodes])]);
   }
 
   /**
@@ -114,11 +95,17 @@ export class Capture {
    */
   rejoin(): boolean {
     if (this.members.size === 1) return false;
-    for (const stream of this.members.keys()) this.#catchUp(stream);
-    const { handle, nodes } = this.#member(this.#origin);
+    const { scope } = this.#origin;
+    const { graph, nodes } = this.#read(this.#origin);
+    if (!graph) return false;
     const followed = new Set(nodes);
-    const loose = [...this.#leaves].filter(([node]) => !followed.has(node));
-    for (const [, stream] of loose) this.#origin.scope.handled(this.#link(stream, handle));
+    aside(() => {
+      const all = readNodes(scope, graph);
+      readEdges(scope, graph, all).forEach((end, i) => i % 2 === 0 && followed.add(all[end]));
+    });
+    const loose = [...this.members.keys()]
+      .filter((stream) => this.#read(stream).nodes.some((node) => !followed.has(node)));
+    for (const stream of loose) scope.handled(this.#link(stream, this.members.get(this.#origin)!));
     return loose.length > 0;
   }
 
@@ -129,44 +116,33 @@ export class Capture {
     if (created !== 0) return created;
     const event = OUT64[0];
     from.device.runtime.whenFree(() => api.hipEventDestroy(event));
-    return api.hipEventRecord(event, this.#member(from).handle) ||
+    return api.hipEventRecord(event, this.members.get(from)!) ||
       api.hipStreamWaitEvent(to, event, 0);
   }
 
-  /** Asks HIP for a stream's last nodes, which `gpu.raw` or another library may have added. */
-  #catchUp(stream: StreamState): readonly bigint[] {
-    const member = this.#member(stream);
-    const nodes = aside(() => {
-      const status = stream.device.enter().hipStreamGetCaptureInfo_v2(
-        member.handle,
-        OUT32,
-        null,
-        null,
-        OUT64,
-        COUNT,
-      );
-      // A capture that has failed says so when it ends.
-      if (stream.scope.handled(status) !== 0 || OUT32[0] !== ACTIVE) return [];
-      return [...new BigUint64Array(bytesAt(OUT64[0], 8 * Number(COUNT[0])).slice().buffer)];
+  /**
+   * Asks HIP what a stream's next node will follow, since `gpu.raw` or another library may have
+   * added to it. A capture that has failed has no graph, and says why when it ends.
+   */
+  #read(stream: StreamState): { graph?: bigint; nodes: bigint[] } {
+    return aside(() => {
+      const [api, handle] = [stream.device.enter(), this.members.get(stream)!];
+      const status = api.hipStreamGetCaptureInfo_v2(handle, OUT32, null, GRAPH, OUT64, COUNT);
+      if (stream.scope.handled(status) !== 0 || OUT32[0] !== ACTIVE) return { nodes: [] };
+      const { buffer } = bytesAt(OUT64[0], 8 * Number(COUNT[0]));
+      return { graph: GRAPH[0], nodes: [...new BigUint64Array(buffer)] };
     });
-    if (nodes.length !== 1 || member.nodes.includes(nodes[0])) return member.nodes;
-    for (const node of member.nodes) this.#leaves.delete(node);
-    this.#leaves.set(nodes[0], stream);
-    return member.nodes = nodes;
   }
 
-  #member(stream: StreamState): Member {
-    if (!stream.capturing) {
-      this.members.set(stream, { handle: stream.handle, nodes: [] });
-      stream.capturing = this;
-    }
-    return this.members.get(stream)!;
+  #admit(stream: StreamState): void {
+    if (!stream.capturing) this.members.set(stream, stream.handle);
+    stream.capturing = this;
   }
 }
 
 /** On some runtimes a failed capture leaves its streams unusable until they finish an empty one. */
 function restart({ members }: Capture): void {
-  for (const [{ device, scope }, { handle }] of members) {
+  for (const [{ device, scope }, handle] of members) {
     if (!scope.repairs(scope.bugsFor("restart-capture"))) continue;
     const api = device.enter();
     scope.handled(api.hipStreamBeginCapture(handle, MODES["thread-local"]));
@@ -196,8 +172,12 @@ export function captureGraph(
   } catch (error) {
     errors.push(error);
   }
-  if (capture.rejoin()) {
-    errors.push(new TypeError("A capture's stream must wait for the work on those that joined it"));
+  try {
+    if (capture.rejoin()) {
+      throw new TypeError("A capture's stream must wait for the work on those that joined it");
+    }
+  } catch (error) {
+    errors.push(error);
   }
 
   const status = scope.handled(device.enter().hipStreamEndCapture(handle, OUT64));

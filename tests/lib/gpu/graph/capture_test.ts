@@ -167,3 +167,23 @@ Deno.test("disposing anything during a capture is put off until it ends", async 
   );
   assert.equal(brief.liveHandles, 0);
 });
+
+Deno.test("waits made through gpu.raw count in a capture", async () => {
+  using gpu = open();
+  const { late, move, slowly } = kernels(gpu);
+  const [cells, event] = [bufferOf(gpu, 0, 0, 0), gpu.event()];
+  const [stream, slow, reader] = [gpu.stream(), gpu.stream(), gpu.stream()];
+  using graph = stream.capture(() => {
+    follow(gpu, stream, slow);
+    late.launch({ ...ONE, stream: slow }, cells, 7, slowly);
+    cells.subarray(2).memset(1, { stream });
+    gpu.raw.hipEventRecord(event.handle, slow.handle);
+    gpu.raw.hipStreamWaitEvent(stream.handle, event.handle, 0);
+    follow(gpu, stream, reader);
+    move.launch({ ...ONE, stream: reader }, cells.subarray(1), cells);
+    follow(gpu, reader, stream);
+  });
+  assert.equal(graph.edges().filter(({ to }) => to === graph.nodes()[2]).length, 2);
+  await graph.instantiate().run(stream);
+  assertBytes(cells, [7, 7, 1]);
+});

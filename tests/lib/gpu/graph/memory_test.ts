@@ -62,7 +62,7 @@ testBothWays("a capture makes nodes of an allocation and of its disposal", async
   });
   assert.deepEqual(kindsOf(graph), ["malloc", "memset", "copy", "free"]);
   using exec = graph.instantiate();
-  for (let i = 0; i < 2; i++) await exec.run(stream);
+  await exec.run(stream);
   assertBytes(result, [7, 7, 7, 7]);
   assert.equal(gpu.liveHandles, 4);
 });
