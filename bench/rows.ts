@@ -9,6 +9,7 @@ import { checkDevice, checkHost } from "./rows/check.ts";
 import { fillLinear, fillRows } from "./rows/fill.ts";
 import { graph, memsetGraph } from "./rows/graph.ts";
 import { screenPasses, screenProcess } from "./rows/screen.ts";
+import { clone, repair } from "./rows/repair.ts";
 import { oneOff, poisonCached, poisonCold } from "./rows/start.ts";
 import { wait } from "./rows/wait.ts";
 import { wideDeviceChecks, wideHostChecks } from "./wide/checks.ts";
@@ -29,6 +30,8 @@ export const ROWS: Readonly<Record<string, Row>> = {
   calls,
   wait,
   graph,
+  repair,
+  clone,
   "wide-device-checks": wideDeviceChecks,
   "wide-host-checks": wideHostChecks,
   "wide-calls": wideCalls,

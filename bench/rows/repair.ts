@@ -48,6 +48,7 @@ function measure(gpu: Gpu, count: number): Record<string, number> {
     }),
   };
   totals.memset(0, { stream });
+  stream.synchronize();
   launch();
   expect(totals, BigUint64Array.of(BigInt(count / BRANCHES)));
   return times;
@@ -55,7 +56,9 @@ function measure(gpu: Gpu, count: number): Record<string, number> {
 
 export function repair(bench: Bench): void {
   const backend = selectBackend();
-  const all = (Object.keys(KNOWN_BUGS) as KnownBug[]).filter((id) => KNOWN_BUGS[id].repair !== "refuse");
+  const all = (Object.keys(KNOWN_BUGS) as KnownBug[]).filter((id) =>
+    KNOWN_BUGS[id].repair !== "refuse"
+  );
   using repaired = open({ backend: { ...backend, knownBugs: new Set(all) } });
   using plain = open({ backend, allowKnownBugs: true });
   for (const count of [10, BRANCHES * bench.scaled(5000, 5)]) {
