@@ -1,4 +1,7 @@
-/** Each public object keeps its workings in a state that only the toolkit can reach. */
+/**
+ * Each public object keeps its workings in a state that only the toolkit can reach. Views, streams
+ * and nodes have accessors of their own, since a shared one adds 20 ns to every call that takes them.
+ */
 
 import { notA } from "./validate.ts";
 
@@ -26,7 +29,7 @@ type StateClass<T> = (abstract new (...args: never[]) => T) & { readonly describ
 
 /** The state behind a public object. `name` is the argument to blame if it is of another kind. */
 export function stateOf<T>(State: StateClass<T>, value: unknown, name = "this"): T {
-  const state = stateIn(value) ?? value;
+  const state = stateIn(value);
   if (state instanceof State) return state;
   throw notA(name, State.described, value);
 }

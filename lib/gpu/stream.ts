@@ -5,9 +5,8 @@ import { captureGraph, type CaptureMode } from "./graph/capture.ts";
 import { Graph } from "./graph/graph.ts";
 import { HostCall } from "./graph/host.ts";
 import type { WaitOptions } from "./poll.ts";
-import { Resource } from "./resource.ts";
 import { stateOf } from "./state.ts";
-import { StreamState } from "./stream_state.ts";
+import { StreamFacade, StreamState } from "./stream_state.ts";
 
 /** Where to queue an operation. */
 export interface StreamOption {
@@ -40,7 +39,7 @@ export interface CaptureOptions {
  * assert.deepEqual([...buffer.read()], [7, 7]);
  * ```
  */
-export class Stream extends Resource {
+export class Stream extends StreamFacade {
   readonly #state = stateOf(StreamState, this);
 
   /** Blocks until all queued work has finished. */

@@ -6,10 +6,11 @@ import type { Capture } from "./graph/capture.ts";
 import type { HostCall } from "./graph/host.ts";
 import { OUT64 } from "./out.ts";
 import { poll, type WaitOptions } from "./poll.ts";
-import { ResourceState } from "./resource.ts";
+import { Resource, ResourceState } from "./resource.ts";
 import type { Scope } from "./scope.ts";
 import { stateOf } from "./state.ts";
 import type { Stream } from "./stream.ts";
+import { notA } from "./validate.ts";
 
 // A stream that is never waited on is asked whether it is idle once it retains this much.
 const RETAINED_BYTES = 32 * 2 ** 20;
@@ -133,10 +134,25 @@ export class StreamState extends ResourceState {
   }
 }
 
+let stateIn: (value: object) => StreamState | undefined;
+
+/**
+ * A public object over a stream.
+ * @internal
+ */
+export abstract class StreamFacade extends Resource {
+  readonly #state = stateOf(StreamState, this);
+
+  static {
+    stateIn = (value) => #state in value ? value.#state : undefined;
+  }
+}
+
 /** The stream that an option names, or the device's null stream. It is checked to be usable. */
 export function streamOn(device: Device, stream: Stream | undefined): StreamState {
   if (stream === undefined) return device.nullStream;
-  const state = stateOf(StreamState, stream, "stream");
+  const state = typeof stream === "object" && stream !== null && stateIn(stream);
+  if (!state) throw notA("stream", "a Stream", stream);
   state.handleOn(device);
   return state;
 }

@@ -36,6 +36,7 @@ export class ExecState extends ResourceState {
   #operations: Operation[];
   #raw: RawGraph | undefined;
   readonly #disabled: Uint8Array;
+  readonly #disablingBugs = this.scope.bugsFor("omit-disabled");
   /** Exactly one of these two is set. */
   #direct: Executable | undefined;
   #chain: Chain | undefined;
@@ -106,7 +107,7 @@ export class ExecState extends ResourceState {
 
   setEnabled(node: GraphNode, enabled: boolean): void {
     const position = this.#positionOf(node);
-    const bugs = this.scope.bugsFor("omit-disabled");
+    const bugs = this.#disablingBugs;
     if (this.#chain || !enabled && bugs.length > 0) this.#requireSwitch(position, "Set");
     if (enabled ? this.#chain : this.#repair(bugs)) {
       if (this.#disabled[position] === +enabled) this.#chain!.change(position);

@@ -17,7 +17,7 @@ import { GraphExec } from "./exec.ts";
 import { ExecState } from "./exec_state.ts";
 import { GraphState } from "./graph_state.ts";
 import { HostCall } from "./host.ts";
-import { type Edge, type GraphNode, type NodeOptions, NodeState } from "./node.ts";
+import { type Edge, type GraphNode, type NodeOptions, nodeStateOf } from "./node.ts";
 import { copyOf, EMPTY, launchOf, memsetOf, requireBytes } from "./operation.ts";
 
 /**
@@ -177,7 +177,7 @@ export class Graph extends Resource {
 
   /** In a clone, the counterpart of a node of the original. */
   find(original: GraphNode): GraphNode {
-    const node = this.#state.find(stateOf(NodeState, original, "original"));
+    const node = this.#state.find(nodeStateOf(original, "original"));
     if (!node) throw new TypeError("The graph was not cloned from one with that node");
     return node.facade;
   }

@@ -4,11 +4,10 @@ import { addAllocationNode, type GraphAllocation } from "../memory/ordered.ts";
 import { OUT64 } from "../out.ts";
 import { ResourceState } from "../resource.ts";
 import type { Scope } from "../scope.ts";
-import { stateOf } from "../state.ts";
 import { notA } from "../validate.ts";
 import { toDot } from "./dot.ts";
 import type { Graph } from "./graph.ts";
-import { type GraphNode, type NodeOptions, NodeState } from "./node.ts";
+import { type GraphNode, type NodeOptions, NodeState, nodeStateOf } from "./node.ts";
 import {
   type Addable,
   addNode,
@@ -80,7 +79,7 @@ export class GraphState extends ResourceState {
 
   /** A node's state, provided that it is one of this graph's. */
   own(node: GraphNode): NodeState {
-    const state = stateOf(NodeState, node, "node");
+    const state = nodeStateOf(node, "node");
     if (state.graph !== this) throw new TypeError("The node belongs to another graph");
     return state;
   }

@@ -1,6 +1,6 @@
 /** A graph's nodes and edges, as users see them. */
 
-import { Facade, stateOf } from "../state.ts";
+import { notA } from "../validate.ts";
 import type { Graph } from "./graph.ts";
 import type { GraphState } from "./graph_state.ts";
 import { kindOf, type NodeKind, type Operation } from "./operation.ts";
@@ -21,11 +21,10 @@ export interface Edge {
 }
 
 export class NodeState {
-  static readonly described = "a GraphNode";
   readonly graph: GraphState;
   /** Its place in the order in which the graph's nodes were made. */
   readonly serial: number;
-  readonly facade: GraphNode;
+  #facade: GraphNode | undefined;
   operation: Operation;
   removed = false;
 
@@ -33,7 +32,10 @@ export class NodeState {
     this.graph = graph;
     this.serial = serial;
     this.operation = operation;
-    this.facade = new GraphNode(this);
+  }
+
+  get facade(): GraphNode {
+    return this.#facade ??= new GraphNode(this);
   }
 
   requireLive(): void {
@@ -47,27 +49,40 @@ export class NodeState {
   }
 }
 
+/** The state behind a node. `name` is the argument to blame if it is something else. */
+export let nodeStateOf: (node: unknown, name: string) => NodeState;
+
 /** A step of a graph. It lasts until it is removed or its graph is disposed. */
-export class GraphNode extends Facade {
+export class GraphNode {
   /** What it does. A fill is a kernel. */
-  get kind(): NodeKind {
-    return kindOf(stateOf(NodeState, this).operation);
+  readonly kind: NodeKind;
+  /** The graph that it belongs to. */
+  readonly graph: Graph;
+  readonly #state: NodeState;
+
+  /** Only the toolkit has a state to pass. */
+  constructor(state: object) {
+    this.#state = state as NodeState;
+    this.kind = kindOf(this.#state.operation);
+    this.graph = this.#state.graph.facade;
   }
 
-  /** The graph that it belongs to. */
-  get graph(): Graph {
-    return stateOf(NodeState, this).graph.facade;
+  static {
+    nodeStateOf = (node, name) => {
+      if (typeof node === "object" && node !== null && #state in node) return node.#state;
+      throw notA(name, "a GraphNode", node);
+    };
   }
 
   /** Its own parameters, as HIP reports them. A change to an executable leaves them alone. */
   parameters(): NodeParameters {
-    const { graph, handle, operation } = stateOf(NodeState, this);
+    const { graph, handle, operation } = this.#state;
     return readParameters(graph.scope, handle, operation);
   }
 
   /** HIP's `hipGraphNode_t`, for calls through `gpu.raw`. */
   get handle(): bigint {
-    const { graph, handle } = stateOf(NodeState, this);
+    const { graph, handle } = this.#state;
     graph.expose();
     return handle;
   }

@@ -5,12 +5,11 @@ import { addressOf } from "../../../ffi/pointer.ts";
 import { pack } from "../../../ffi/struct.ts";
 import type { Device } from "../device.ts";
 import type { Scope } from "../scope.ts";
-import { Facade } from "../state.ts";
 import type { Stream } from "../stream.ts";
 import { streamOn } from "../stream_state.ts";
 import { notA } from "../validate.ts";
 import { Allocation, type MemoryKind } from "./allocation.ts";
-import { type Layout, linear, overlap, sizeOf, spanOf } from "./span.ts";
+import { type Layout, linear, overlap, sizeOf, SpanFacade, spanOf } from "./span.ts";
 import type { Memory } from "./views.ts";
 
 /** The two ends of a copy. They may not overlap. */
@@ -43,7 +42,7 @@ function endOf(device: Device, name: string, end: Memory | ArrayBufferView): End
     const address = allocation.handle + BigInt(end.byteOffset);
     return { address, layout, dimensions: 1, place: allocation.kind, owner: allocation };
   }
-  if (!(end instanceof Facade)) throw notA(name, "a buffer, a region or a typed array", end);
+  if (!(end instanceof SpanFacade)) throw notA(name, "a buffer, a region or a typed array", end);
   const span = spanOf(end, name);
   const { address, allocation, dimensions } = span;
   allocation.visitFrom(device);

@@ -1,7 +1,7 @@
 /** The geometry under every view: slices of rows of bytes, within one allocation. */
 
 import type { Device } from "../device.ts";
-import { stateOf } from "../state.ts";
+import { notA } from "../validate.ts";
 import type { Allocation } from "./allocation.ts";
 
 /** Where some bytes are, as plain numbers. All are in bytes except `height` and `depth`. */
@@ -82,7 +82,6 @@ export function overlap(a: Layout, b: Layout): boolean {
 
 /** The state of a buffer, a view or a region. */
 export class Span implements Layout {
-  static readonly described = "a buffer or a region";
   readonly allocation: Allocation;
   /** Which family of HIP calls applies: the plain, the 2D or the 3D. */
   readonly dimensions: 1 | 2 | 3;
@@ -125,7 +124,28 @@ export class Span implements Layout {
   }
 }
 
+let spanIn: (value: object) => Span | undefined;
+
+/**
+ * A public object over a span.
+ * @internal
+ */
+export abstract class SpanFacade {
+  readonly #span: Span;
+
+  /** Only the toolkit has a span to pass. */
+  constructor(span: object) {
+    this.#span = span as Span;
+  }
+
+  static {
+    spanIn = (value) => #span in value ? value.#span : value instanceof Span ? value : undefined;
+  }
+}
+
 /** The span under an argument that has to be a buffer or a region. */
-export function spanOf(memory: unknown, name?: string): Span {
-  return stateOf(Span, memory, name);
+export function spanOf(memory: unknown, name = "this"): Span {
+  const span = typeof memory === "object" && memory !== null && spanIn(memory);
+  if (span) return span;
+  throw notA(name, "a buffer or a region", memory);
 }

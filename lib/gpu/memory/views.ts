@@ -1,7 +1,6 @@
 /** Views of memory. They own nothing, and cannot outlive or outrun their allocation. */
 
 import { hostArray } from "../../../ffi/host_array.ts";
-import { Facade } from "../state.ts";
 import type { StreamOption } from "../stream.ts";
 import { requireInteger } from "../validate.ts";
 import type { MemoryKind } from "./allocation.ts";
@@ -9,7 +8,7 @@ import { copy } from "./copy.ts";
 import { fill } from "./fill.ts";
 import { memset, type MemsetOptions } from "./memset.ts";
 import type { Pattern } from "./pattern.ts";
-import { extentOf, linear, sizeOf, Span, spanOf } from "./span.ts";
+import { extentOf, linear, sizeOf, Span, SpanFacade, spanOf } from "./span.ts";
 
 /** A rectangle or box within a region. By default it reaches to the region's far corner. */
 export interface RegionOptions {
@@ -40,27 +39,25 @@ export interface PitchOptions {
 }
 
 /** What buffers and regions have in common. */
-export abstract class Memory extends Facade {
-  readonly #span = spanOf(this);
-
+export abstract class Memory extends SpanFacade {
   /** The address of the first byte, for calls through `gpu.raw`. */
   get address(): bigint {
-    return this.#span.address;
+    return spanOf(this).address;
   }
 
   /** The bytes that it covers, without any padding. */
   get byteLength(): number {
-    return sizeOf(this.#span);
+    return sizeOf(spanOf(this));
   }
 
   /** From the start of the allocation to the first byte. */
   get byteOffset(): number {
-    return this.#span.offset;
+    return spanOf(this).offset;
   }
 
   /** Where the memory lives. */
   get kind(): MemoryKind {
-    return this.#span.allocation.kind;
+    return spanOf(this).allocation.kind;
   }
 
   /**
@@ -68,12 +65,12 @@ export abstract class Memory extends Facade {
    * stream, and as in HIP it may return before the device has finished.
    */
   memset(value: number, options?: MemsetOptions & StreamOption): void {
-    memset(this.#span, value, options?.elementSize ?? 1, options?.stream);
+    memset(spanOf(this), value, options?.elementSize ?? 1, options?.stream);
   }
 
   /** Writes a pattern with the toolkit's kernel, queued on the stream or else the null stream. */
   fill(pattern: Pattern, options?: StreamOption): void {
-    fill(this.#span, pattern, options?.stream);
+    fill(spanOf(this), pattern, options?.stream);
   }
 
   /** Downloads the bytes, with rows packed, into a new array. */
@@ -82,13 +79,13 @@ export abstract class Memory extends Facade {
   read<T extends ArrayBufferView>(options: { into: T } & StreamOption): T;
   read(options?: { into?: ArrayBufferView } & StreamOption): ArrayBufferView {
     const into = options?.into ?? hostArray(this.byteLength);
-    copy(this.#span.allocation.scope, this, into, options?.stream);
+    copy(spanOf(this).allocation.scope, this, into, options?.stream);
     return into;
   }
 
   /** Uploads an array: to the start of a buffer, or as all the packed rows of a region. */
   write(data: ArrayBufferView, options?: StreamOption): void {
-    copy(this.#span.allocation.scope, data, this, options?.stream);
+    copy(spanOf(this).allocation.scope, data, this, options?.stream);
   }
 }
 
