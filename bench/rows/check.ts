@@ -1,8 +1,16 @@
 /** Checking a large buffer, on the device and through the host. */
 
 import assert from "node:assert/strict";
-import { check, checkOnDevice, formatSize, open } from "../../mod.ts";
-import { type Bench, GIB } from "../bench.ts";
+import {
+  addressPattern,
+  type BufferView,
+  check,
+  checkOnDevice,
+  type Expected,
+  formatSize,
+  open,
+} from "../../mod.ts";
+import { type Bench, GIB, MIB } from "../bench.ts";
 import { plant, VALUE } from "../cases.ts";
 import { rateOf, startPeer } from "../peer.ts";
 import { peakMiB } from "../process.ts";
@@ -74,4 +82,22 @@ export async function checkHost(bench: Bench): Promise<void> {
   const fast = { text: "16 GB/s", met: value >= 16 };
   bench.report({ ...result, targets: [fast, ahead(result, peer, 6)] });
   bench.report(withinHostMemory("its process's host memory", memory));
+
+  const row = (
+    work: string,
+    view: BufferView,
+    expected: Expected,
+    wrong: number,
+    least: number,
+  ): void => {
+    const count = (): void => assert.equal(check(view, expected).mismatches.total, wrong);
+    const value = gigabytesPerSecond(view.byteLength, onHost(count, 1));
+    const targets = [{ text: `${least} GB/s`, met: value >= least }];
+    bench.report({ work: `${work}, ${formatSize(view.byteLength)}`, value, unit: "GB/s", targets });
+  };
+  buffer.fill(addressPattern(1));
+  row("check an address pattern through the host", buffer, addressPattern(1), 0, 10);
+  const part = buffer.subarray(0, bench.scaled(256 * MIB));
+  part.memset(VALUE);
+  row("diagnose with every other byte wrong", part, VALUE, plant(part, 2, 0), 1);
 }

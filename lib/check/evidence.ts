@@ -1,5 +1,6 @@
 /** Counting and sorting the wrong bytes that a scan meets, in memory that does not grow with them. */
 
+import { Buffer } from "node:buffer";
 import { Bits } from "./bits.ts";
 import type { Evidence, Mismatches, WrongByte } from "./findings.ts";
 import { BLOCK, type Bytes } from "./reference.ts";
@@ -13,10 +14,10 @@ export interface Block {
   /** Whether it was to be written. */
   readonly inside: boolean;
   readonly place: Place;
-  readonly actual: Bytes;
-  readonly expected: Bytes;
+  readonly actual: Pick<Bytes, "bytes">;
+  readonly expected: Pick<Bytes, "bytes">;
   /** What it held at first. Where that is not known, `expected` again. */
-  readonly poison: Bytes;
+  readonly poison: Pick<Bytes, "bytes">;
   /** Says what its first wrong float is, if it has floats. */
   readonly describe?: () => string;
 }
@@ -37,41 +38,60 @@ function nonzeroBytes(word: number): number {
   return ((word & 0x7f7f7f7f) + 0x7f7f7f7f | word) >>> 7 & 0x01010101;
 }
 
-/** Sets a bit in `wrong` for each wrong byte, and counts corrupted ones by their difference. */
-function sort(block: Block, wrong: Int32Array, differences: Float64Array): void {
-  const { length, actual: { words: got }, expected: { words: want }, poison: { words: was } } =
-    block;
-  const tally = (difference: number, count: number): void => {
-    differences[difference & 255] += count;
-    differences[difference >> 8 & 255] += count;
-    differences[difference >> 16 & 255] += count;
-    differences[difference >>> 24] += count;
-  };
-  // Words that are wrong in the same way are counted together.
-  let lastXor = 0, lastUnlike = 0, nibble = 0, corrupted = 0, count = 0, bits = 0, i = 0;
-  for (; i + 4 <= length; i += 4) {
-    const is = got.getInt32(i, true), xor = is ^ want.getInt32(i, true);
-    if (xor !== 0) {
-      const unlike = is ^ was.getInt32(i, true);
-      if (xor !== lastXor || unlike !== lastUnlike) {
-        if (corrupted !== 0) tally(corrupted, count);
-        lastXor = xor, lastUnlike = unlike, count = 0;
-        nibble = Math.imul(nonzeroBytes(xor), 0x10204080) >>> 28;
-        corrupted = xor & Math.imul(nonzeroBytes(unlike), 255);
+function tally(differences: Int32Array, word: number, count: number): void {
+  differences[word & 255] += count;
+  differences[word >> 8 & 255] += count;
+  differences[word >> 16 & 255] += count;
+  differences[word >>> 24] += count;
+}
+
+/** Sorts one block's bytes. A fault often repeats, and a block like the last one is not sorted again. */
+class Sorter {
+  readonly wrong: Bits;
+  /** Corrupted bytes, by their difference from the expected value. */
+  readonly differences = new Int32Array(256);
+  total = 0;
+  /** The block's actual, expected and poison bytes, aligned and padded. */
+  readonly #words: Int32Array[];
+  readonly #bytes: Uint8Array[];
+  #length = 0;
+
+  constructor(most: number) {
+    this.wrong = new Bits(most);
+    this.#words = [0, 1, 2].map(() => new Int32Array(most + 31 >> 5 << 3));
+    this.#bytes = this.#words.map(({ buffer }) => new Uint8Array(buffer));
+  }
+
+  sort({ length, actual, expected, poison }: Block): void {
+    const arrays = [actual.bytes, expected.bytes, poison.bytes];
+    const same = (bytes: Uint8Array, i: number): boolean =>
+      Buffer.compare(bytes, this.#bytes[i].subarray(0, length)) === 0;
+    if (length === this.#length && arrays.every(same)) return;
+    this.#length = length;
+    arrays.forEach((bytes, i) => this.#bytes[i].fill(0, length, length + 31 & ~31).set(bytes));
+    this.#sortWords(length + 31 >> 5);
+    this.total = this.wrong.count(0, length);
+  }
+
+  #sortWords(lines: number): void {
+    const got = this.#words[0], want = this.#words[1], was = this.#words[2];
+    const wrong = this.wrong.words, differences = this.differences.fill(0);
+    // Words that are corrupted in the same way are counted together.
+    let last = 0, count = 0;
+    for (let line = 0; line < lines; line++) {
+      let bits = 0;
+      for (let i = line << 3, end = i + 8; i < end; i++) {
+        const is = got[i], xor = is ^ want[i];
+        if (xor === 0) continue;
+        bits |= Math.imul(nonzeroBytes(xor), 0x10204080) >>> 28 << (i << 2);
+        const corrupted = xor & Math.imul(nonzeroBytes(is ^ was[i]), 255);
+        if (corrupted !== last) tally(differences, last, count), last = corrupted, count = 0;
+        count = count + 1 | 0;
       }
-      count++;
-      bits |= nibble << i;
+      wrong[line] = bits;
     }
-    if ((i & 31) === 28) wrong[i >> 5] = bits, bits = 0;
+    tally(differences, last, count);
   }
-  tally(corrupted, count);
-  const word = i >> 5;
-  for (; i < length; i++) {
-    const is = got.getUint8(i), xor = is ^ want.getUint8(i);
-    if (xor !== 0) bits |= 1 << i;
-    if (is !== was.getUint8(i)) differences[xor]++;
-  }
-  wrong[word] = bits;
 }
 
 /** Takes blocks in order of address. */
@@ -79,9 +99,8 @@ export class Collector {
   /** The wrong bytes that were to be written, by their offset, if that was asked for. */
   readonly wrong: Bits | undefined;
   readonly #runs: Runs;
-  readonly #block = new Bits(BLOCK);
-  /** Corrupted bytes by their difference from the expected value, inside and outside. */
-  readonly #differences = [new Float64Array(256), new Float64Array(256)];
+  readonly #sorter: Sorter;
+  readonly #differences = new Float64Array(256);
   readonly #first: WrongByte[] = [];
   readonly #byteLength: number;
   #inside = 0;
@@ -89,16 +108,18 @@ export class Collector {
 
   constructor(byteLength: number, start: number, pitch: number | undefined, keepBits: boolean) {
     this.#byteLength = byteLength;
+    this.#sorter = new Sorter(Math.min(BLOCK, byteLength));
     this.#runs = new Runs(byteLength, start, pitch);
     if (keepBits) this.wrong = new Bits(byteLength);
   }
 
   add(block: Block): void {
     const { offset, length, inside } = block;
-    const bits = this.#block;
-    sort(block, bits.words, this.#differences[inside ? 0 : 1]);
-    if (inside) this.#inside += bits.count(0, length);
-    else this.#outside += bits.count(0, length);
+    this.#sorter.sort(block);
+    const { wrong: bits, total, differences } = this.#sorter;
+    if (inside) this.#inside += total;
+    else this.#outside += total;
+    for (let i = 1; inside && i < 256; i++) this.#differences[i] += differences[i];
     for (
       let i = 0;
       this.#first.length < KEPT_BYTES && (i = bits.next(true, i, length)) < length;
@@ -118,7 +139,7 @@ export class Collector {
 
   finish(poison: number | undefined): { mismatches: Mismatches; evidence: Evidence } {
     const withBits = (mask: number): number =>
-      this.#differences[0].reduce((sum, count, bits) => bits & mask ? sum + count : sum, 0);
+      this.#differences.reduce((sum, count, bits) => bits & mask ? sum + count : sum, 0);
     const corrupted = withBits(0xff);
     return {
       mismatches: mismatchesOf(this.#inside - corrupted, corrupted, this.#outside),

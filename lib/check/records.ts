@@ -4,7 +4,6 @@ import type { Device } from "../gpu/device.ts";
 import type { Kernel } from "../gpu/kernel/kernel.ts";
 import { compileModule } from "../gpu/kernel/module.ts";
 import { allocateBuffer, type DeviceBuffer } from "../gpu/memory/buffers.ts";
-import { POISON } from "../gpu/memory/pattern.ts";
 import { spanOf } from "../gpu/memory/span.ts";
 import type { Scope } from "../gpu/scope.ts";
 import { probeXcds, XCD_SOURCE } from "../gpu/xcd.ts";
@@ -100,12 +99,12 @@ export function isCorrupted(xcdRecord: number, cuRecord: number, tag: number): b
 
 let recentTags: number[] = [];
 
-/** A tag that is many bits away from what records may hold before they are written. */
+/** A tag at least 8 bits away from what records may hold at first: one byte repeated, or a recent tag. */
 export function nextTag(): number {
-  const far = [0, 0xffffff, POISON * 0x010101, ...recentTags];
   for (;;) {
     const tag = Math.floor(Math.random() * 2 ** 24);
-    if (far.some((other) => ones(tag ^ other) < 8)) continue;
+    const unequalBits = (tag ^ tag >> 8 | tag ^ tag >> 16) & 255;
+    if (unequalBits !== 255 || recentTags.some((other) => ones(tag ^ other) < 8)) continue;
     recentTags = [tag, ...recentTags.slice(0, 15)];
     return tag;
   }

@@ -8,6 +8,7 @@ import {
   rowOffset,
   sizeOf,
 } from "../gpu/memory/span.ts";
+import { AddressThreads } from "./address_threads.ts";
 import type { Bits } from "./bits.ts";
 import { type Block, Collector, mismatchesOf } from "./evidence.ts";
 import { type Expectation, type Part, partsOf, startOf } from "./expectation.ts";
@@ -30,6 +31,8 @@ export interface Reading {
 }
 
 const EDGE = 16;
+/** The least that is worth sharing among threads. */
+const SHARED_BYTES = 4 * BLOCK;
 
 /** The row of a part that the scan is in, or is coming to. Past the last, both ends are infinite. */
 class Cursor {
@@ -77,7 +80,7 @@ class Cursor {
 }
 
 /** Goes through the rows and the gaps between them, and hands over each block that is wrong. */
-class Scanner {
+class Scanner implements Disposable {
   /** The next one last. */
   readonly #cursors: Cursor[];
   readonly #base: number;
@@ -85,6 +88,7 @@ class Scanner {
   readonly #cycle: Cycle | undefined;
   readonly #placeOutside: Place = () => ELSEWHERE;
   readonly #onWrong: (block: Block) => void;
+  readonly #threads: AddressThreads | undefined;
 
   constructor(expectation: Expectation, onWrong: (block: Block) => void) {
     const { whole, content, poison, poisonBytes } = expectation;
@@ -95,6 +99,10 @@ class Scanner {
     if (poison !== undefined) {
       this.#poison = new Reference(poisonBytes ?? Uint8Array.of(poison), whole.byteLength);
     }
+    const generated = this.#cursors.filter(({ part, rows }) =>
+      "seed" in part.content && rows.width >= SHARED_BYTES
+    );
+    this.#threads = AddressThreads.for(generated.reduce((sum, { rows }) => sum + sizeOf(rows), 0));
     if (this.#cursors.length > 1) return;
     this.#placeOutside = this.#cursors[0].placeOutside;
     if (!poisonBytes) this.#cycle = cycleOf(this.#cursors[0].rows, content);
@@ -139,6 +147,11 @@ class Scanner {
     const reference = row ? row.content : this.#poison;
     const index = row ? row.indexOf(offset) : offset;
     if (!reference || reference.repeatsThrough(piece, start, index, length)) return true;
+    const content = row?.part.content;
+    if (
+      this.#threads && length >= SHARED_BYTES && content && "seed" in content &&
+      this.#threads.areRight(piece.part(start, length), this.#base + offset, content.seed)
+    ) return true;
     let right = true;
     for (let done = 0; done < length; done += BLOCK) {
       const size = Math.min(BLOCK, length - done);
@@ -164,6 +177,10 @@ class Scanner {
       (() => describeValue(actual.bytes, want, row.indexOf(offset), tolerance));
     this.#onWrong({ offset, length, inside: !!row, place, actual, expected, poison, describe });
     return false;
+  }
+
+  [Symbol.dispose](): void {
+    this.#threads?.[Symbol.dispose]();
   }
 }
 
@@ -193,7 +210,7 @@ function fillerFor(expectation: Expectation): Uint8Array {
 /** Reads the memory, and gives the fingerprint of what was wrong. */
 function read(expectation: Expectation, onWrong?: (block: Block) => void): number | undefined {
   let fingerprint: number | undefined;
-  const scanner = new Scanner(expectation, (block) => {
+  using scanner = new Scanner(expectation, (block) => {
     // Not imported, since only a failure needs it.
     const { crc32 } = process.getBuiltinModule("node:zlib");
     fingerprint = crc32(block.actual.bytes, ((fingerprint ?? 0) ^ block.offset) >>> 0);

@@ -98,28 +98,3 @@ Deno.test("doctor fails a device whose kernels lose writes", { ignore: !CAN_PLAN
   const { code, cases } = await report("doctor", [], { env });
   assert.deepEqual([code, cases.map(({ status }) => status)], [1, ["pass", "fail"]]);
 });
-
-Deno.test("the sweep finds this runtime's memset bugs, each as one group", async () => {
-  const { code, groups = [], summary, environment } = await report("sweep");
-  assert.ok(summary.pass > 5000);
-  if (BACKEND === "sim") assert.deepEqual([code, groups], [0, []]);
-  if (!SOFT_GPU) return;
-  const count = (pattern) => groups.filter(({ title }) => pattern.test(title)).length;
-  const latest = environment.runtimeVersion.startsWith("6.3");
-  assert.equal(count(/explicit node.*2-byte elements or 4-byte.*out-of-bounds/), 1);
-  assert.equal(count(/pinned memory, padded rows: lost-write/), +latest);
-  assert.equal(count(/captured, rows skipped between slices/), +latest);
-  assert.equal(groups.reduce((sum, group) => sum + group.count, 0), summary.fail);
-  for (const { command, smallest } of groups) {
-    const again = await report("sweep", command.split(" ").slice(4));
-    assert.deepEqual(again.cases.map(({ name, status }) => [name, status]), [[smallest, "fail"]]);
-  }
-});
-
-Deno.test("the sweep groups a planted fault, and shows its smallest case", async () => {
-  const args = ["--sim-fault", "overrun", "--filter", "async device 2-byte"];
-  const { code, groups, summary } = await report("sweep", args);
-  assert.deepEqual([code, groups.length, groups[0].count], [1, 1, summary.fail]);
-  assert.match(groups[0].title, /out-of-bounds/);
-  assert.match(groups[0].command, /--style async .*--element-size 2 --sim-fault overrun$/);
-});

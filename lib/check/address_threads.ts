@@ -1,0 +1,105 @@
+/**
+ * Comparing a large address pattern on several threads. One thread computes the pattern at a
+ * quarter of the speed of a download, and a kernel must not, since its launch may flush caches.
+ */
+
+import { addressWords } from "../gpu/memory/pattern.ts";
+import { BLOCK } from "./reference.ts";
+
+/** Starting a thread costs about as much as comparing this many bytes. */
+const BYTES_PER_THREAD = 64 * 2 ** 20;
+const MOST_THREADS = 7;
+const SPINS = 10_000;
+
+interface Shared {
+  /** Blocks that are not yet taken, or -1 to stop; blocks that are done; blocks that are wrong. */
+  readonly counts: Int32Array;
+  /** The address and the length of the bytes, their offset in the allocation, and the seed. */
+  readonly job: Float64Array;
+  readonly block: number;
+}
+
+/** Gives a function that compares blocks until none is left. Workers run this function's text. */
+function comparer({ counts, job, block }: Shared, generate: typeof addressWords): () => void {
+  const { Buffer } = process.getBuiltinModule("node:buffer");
+  const words = new Int32Array(block / 4 + 2);
+  const bytesAt = (address: number, length: number): Uint8Array =>
+    new Uint8Array(
+      Deno.UnsafePointerView.getArrayBuffer(Deno.UnsafePointer.create(BigInt(address))!, length),
+    );
+  const isRight = (actual: Uint8Array, offset: number, seed: number): boolean => {
+    generate(words, offset % 4 + actual.length + 3 >> 2, Math.floor(offset / 4), seed);
+    return Buffer.compare(actual, new Uint8Array(words.buffer, offset % 4, actual.length)) === 0;
+  };
+  // A thread that cannot do this must fail before it takes a block.
+  isRight(bytesAt(Number(Deno.UnsafePointer.value(Deno.UnsafePointer.of(words))), 4), 0, 0);
+  return () => {
+    for (let left; (left = Atomics.load(counts, 0)) > 0;) {
+      if (Atomics.compareExchange(counts, 0, left, left - 1) !== left) continue;
+      const at = (left - 1) * block;
+      const actual = bytesAt(job[0] + at, Math.min(block, job[1] - at));
+      if (!isRight(actual, job[2] + at, job[3])) Atomics.add(counts, 2, 1);
+      if (Atomics.add(counts, 1, 1) + 1 >= job[1] / block) Atomics.notify(counts, 1);
+    }
+  };
+}
+
+function start(url: string, data: Shared & { count: number }): void {
+  const worker = new Worker(url, { type: "module" });
+  // The others, and the caller, do the share of a thread that cannot start.
+  worker.onerror = (event) => event.preventDefault();
+  worker.postMessage(data);
+}
+
+/** The caller compares too, and never waits for a thread to start. */
+export class AddressThreads implements Disposable {
+  readonly #shared: Shared = {
+    counts: new Int32Array(new SharedArrayBuffer(12)),
+    job: new Float64Array(new SharedArrayBuffer(32)),
+    block: BLOCK,
+  };
+  readonly #compare = comparer(this.#shared, addressWords);
+
+  /** As many as pay for themselves on so many bytes, if any do. */
+  static for(byteLength: number): AddressThreads | undefined {
+    const spare = navigator.hardwareConcurrency - 1;
+    const count = Math.min(Math.floor(byteLength / BYTES_PER_THREAD), spare, MOST_THREADS);
+    return count > 2 ? new AddressThreads(count) : undefined;
+  }
+
+  constructor(count: number) {
+    // Each starts the next, so that the caller waits for only one.
+    const source = `const start = ${start};
+      onmessage = ({ data }) => {
+        if (data.count > 1) start(import.meta.url, { ...data, count: data.count - 1 });
+        const compare = (${comparer})(data, ${addressWords});
+        for (; Atomics.load(data.counts, 0) >= 0; Atomics.wait(data.counts, 0, 0)) compare();
+        close();
+      };`;
+    start(`data:text/javascript,${encodeURIComponent(source)}`, { ...this.#shared, count });
+  }
+
+  /** Whether these bytes, from this offset in their allocation, are all right. */
+  areRight(actual: Uint8Array, offset: number, seed: number): boolean {
+    const { counts, job } = this.#shared;
+    const blocks = Math.ceil(actual.length / BLOCK);
+    const address = Deno.UnsafePointer.value(
+      Deno.UnsafePointer.of(actual as Uint8Array<ArrayBuffer>),
+    );
+    job.set([Number(address), actual.length, offset, seed]);
+    counts.fill(0, 1);
+    Atomics.store(counts, 0, blocks);
+    Atomics.notify(counts, 0);
+    this.#compare();
+    // The last blocks take microseconds, unless their threads have lost the CPU.
+    for (let done, spins = 0; (done = Atomics.load(counts, 1)) < blocks; spins++) {
+      if (spins > SPINS) Atomics.wait(counts, 1, done, 1);
+    }
+    return Atomics.load(counts, 2) === 0;
+  }
+
+  [Symbol.dispose](): void {
+    Atomics.store(this.#shared.counts, 0, -1);
+    Atomics.notify(this.#shared.counts, 0);
+  }
+}
