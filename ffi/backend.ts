@@ -15,6 +15,16 @@ export interface OffThreadCalls {
   hipStreamSynchronize(stream: bigint): Promise<number>;
 }
 
+/** An allocation, whoever made it. */
+export interface KnownMemory {
+  /** Where it lives. */
+  readonly kind: "device" | "managed" | "pinned";
+  /** The device that it was made on. */
+  readonly device: number;
+  /** The address just past it. */
+  readonly end: bigint;
+}
+
 /** A loaded runtime. Spread it with another `api` to observe or alter its calls. */
 export interface Backend {
   /** Which platform this is. For reports only: `lib/` never branches on it. */
@@ -37,6 +47,10 @@ export interface Backend {
   readonly detectsDestroyedHandles: boolean;
   /** A device's compile target without feature flags, such as `gfx942` or `sm_90`. */
   arch(device: number): string;
+  /** The allocation around an address, if the runtime knows of one. */
+  memoryAt(address: bigint): KnownMemory | undefined;
+  /** The `width` for which `hipMemsetD2D16` or `32` sets exactly a row, if there is one. */
+  memset2DWidth?(widthBytes: number, elementSize: number): number | undefined;
   /** Turns what `hipGraphNodeGetType` wrote into today's `hipGraphNodeType` numbering. */
   nodeType(reported: number): number;
   /**
@@ -49,6 +63,8 @@ export interface Backend {
    * Throws `RangeError` for a target that the compiler does not know.
    */
   compileOptions(device: number, options: readonly string[]): string[];
+  /** What the compiler would print as it ended the process, if these options make it do so. */
+  fatalOptions?(options: readonly string[]): string | undefined;
   /** Throws `TypeError` if a code object is damaged or is not for this device. */
   checkImage(image: Uint8Array, device: number): void;
   /** The size in bytes of each parameter of a kernel, given as both its symbol and its handle. */

@@ -11,13 +11,13 @@ export type CoreApi = Pick<
   | `hip${"GetDeviceCount" | "GetDevice" | "SetDevice" | "MemGetInfo" | "GetLastError"}`
   | `hipDevice${"GetName" | "GetPCIBusId" | "GetAttribute" | "Synchronize"}`
   | `hip${"Malloc" | "MallocManaged" | "MallocPitch" | "Malloc3D" | "Free"}`
-  | `hipHost${"Malloc" | "Free"}`
-  | Async<`hipMemset${"" | "D8" | "D16" | "D32" | "2D" | "3D"}`>
+  | `hipHost${"Malloc" | "Free" | "Register" | "Unregister" | "GetDevicePointer"}`
+  | Async<`hipMemset${"" | "D8" | "D16" | "D32" | "D2D16" | "D2D32" | "2D" | "3D"}`>
   | Async<`hipMemcpy${"" | "2D" | "3D"}`>
   | `hipStream${"CreateWithFlags" | "Destroy" | "Synchronize" | "Query" | "WaitEvent"}`
   | `hipStream${"BeginCapture" | "EndCapture" | "GetCaptureInfo_v2" | "UpdateCaptureDependencies"}`
   | `hipEvent${"CreateWithFlags" | "Destroy" | "Record" | "Query" | "Synchronize" | "ElapsedTime"}`
-  | `hipModule${"LoadData" | "Unload" | "GetFunction" | "LaunchKernel"}`
+  | `hipModule${"LoadData" | "Unload" | "GetFunction" | "GetGlobal" | "LaunchKernel"}`
   | "hipFuncGetAttribute"
   | `hipGraph${"Create" | "Destroy" | "Clone" | "DestroyNode" | "GetNodes" | "GetEdges"}`
   | `hipGraphAdd${"Memset" | "Memcpy" | "Kernel" | "Host" | "Empty" | "ChildGraph"}Node`

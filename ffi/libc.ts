@@ -21,7 +21,7 @@ const SYMBOLS = {
   glob: { parameters: ["buffer", "i32", "u64", "buffer"], result: "i32" },
   globfree: { parameters: ["buffer"], result: "void" },
   fopen: { parameters: ["buffer", "buffer"], result: "u64" },
-  fgets: { parameters: ["buffer", "i32", "u64"], result: "u64" },
+  fread: { parameters: ["buffer", "u64", "u64", "u64"], result: "u64" },
   fclose: { parameters: ["u64"], result: "i32" },
 } as const;
 
@@ -57,6 +57,7 @@ export class SharedLibrary {
 
   /** Loads a library by path or by name. If that fails, the result is the loader's message. */
   static load(file: string): SharedLibrary | string {
+    if (file.includes("/") && isCutShort(file)) return `${file}: the file is cut short`;
     // Bound first, since binding is itself a use of the loader and would clear its message.
     const { dlopen, dlerror } = libc();
     const handle = dlopen(cString(file), RTLD_LAZY);
@@ -81,6 +82,13 @@ export class SharedLibrary {
     const folder = folderOf(path);
     return `${realPath(folder) ?? folder}/${path.slice(path.lastIndexOf("/") + 1)}`;
   }
+}
+
+/** Whether an ELF file ends before its section headers. The loader would die of SIGBUS on it. */
+function isCutShort(path: string): boolean {
+  const header = firstBytes(path, 64);
+  if (header?.length !== 64 || header[0] !== 0x7f) return false;
+  return new DataView(header.buffer).getBigUint64(40, true) > fileStatus(path)!.byteLength;
 }
 
 /** The folder that a path is in. */
@@ -157,14 +165,19 @@ export function glob(pattern: string): string[] {
   return paths;
 }
 
-/** The first line of a small text file, if it can be read. */
-export function firstLine(path: string): string | undefined {
+function firstBytes(path: string, most: number): Uint8Array | undefined {
   const file = libc().fopen(cString(path), cString("r"));
   if (!file) return undefined;
-  const line = new Uint8Array(256);
-  const wasRead = libc().fgets(line, line.length, file);
+  const bytes = new Uint8Array(most);
+  const count = libc().fread(bytes, 1n, BigInt(most), file);
   libc().fclose(file);
-  return wasRead ? readCString(line).trim() : undefined;
+  return bytes.subarray(0, Number(count));
+}
+
+/** The first line of a small text file, if it can be read. */
+export function firstLine(path: string): string | undefined {
+  const bytes = firstBytes(path, 256);
+  return bytes && new TextDecoder().decode(bytes).split("\n")[0].trim();
 }
 
 function addressesAt(address: bigint, count: number): BigUint64Array {

@@ -5,18 +5,14 @@
  * @module
  */
 
+import "./deno_version.ts";
+
 export * from "./backend.ts";
 export * from "./hip/mod.ts";
+export { hostArray } from "./host_array.ts";
 export { KNOWN_BUGS, type KnownBug, type KnownBugEntry, type Repair } from "./known_bugs.ts";
 export type { Observer } from "./observer.ts";
-export { addressOf, bytesAt, bytesOf, cString, readCString } from "./pointer.ts";
-export * from "./struct.ts";
-export {
-  loadAmd,
-  MASK_VARIABLES,
-  partitionMode,
-  rocmLibraries,
-  type RocmLibrary,
-} from "./amd/mod.ts";
+export { addressOf, bytesAt, cString, readCString } from "./pointer.ts";
+export { pack, type StructValues, unpack } from "./struct.ts";
 export { selectBackend, type SelectOptions } from "./select.ts";
 export type { SimOptions } from "./sim/mod.ts";

@@ -15,6 +15,8 @@ export interface SelectOptions {
   readonly library?: string;
   /** Settings for `sim`, should that be chosen. */
   readonly sim?: SimOptions;
+  /** Called in place of the warning when `sim` is chosen for want of a GPU. It may throw. */
+  readonly onFallback?: () => void;
 }
 
 /** All that choosing depends on. Each loader gives a backend that has a device, or throws. */
@@ -84,9 +86,8 @@ export function selectOn(machine: Machine, options: SelectOptions): Backend {
     ? nvidia()
     : detect(machine, amd, nvidia);
   if (outcome === undefined) {
-    const simulator = sim();
-    machine.fellBack();
-    return simulator;
+    (options.onFallback ?? machine.fellBack)();
+    return sim();
   }
   if (!(outcome instanceof UnavailableError)) return outcome;
   if (outcome.message.includes("--backend sim")) throw outcome;

@@ -1,13 +1,13 @@
 /** Finds hiprtc, and keeps it from being asked for a target that would crash it. */
 
 import { UnavailableError } from "../backend.ts";
-import { exists, fileStatus, folderOf, glob, nativeVariable, realPath } from "../libc.ts";
+import { arePlain } from "../compiler_options.ts";
+import { exists, fileStatus, folderOf, glob, realPath } from "../libc.ts";
 import { Comgr, COMGR_SYMBOL } from "./comgr.ts";
 import { type Loaded, loadIfPresent } from "./find.ts";
+import { lastWords } from "./trial.ts";
 import type { HipVersion } from "./versions.ts";
 
-/** Variables through which hiprtc takes further options. */
-const OPTION_VARIABLES = ["HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_APPEND"];
 /** The options of hiprtc, clang, hipcc and nvcc that name a target, with the value after `=`. */
 const TARGET_OPTION =
   /^--?(?:offload-arch|gpu-architecture|cuda-gpu-arch|amdgpu-target|arch|mcpu|march)(?:=(.*))?$/s;
@@ -31,6 +31,7 @@ function onlyComgrBeside(path: string): string | undefined {
 export class Compiler {
   readonly #runtime: Loaded;
   readonly #version: HipVersion;
+  readonly #trials = new Map<string, string | undefined>();
   #hiprtc: Loaded | undefined;
   #comgr: Comgr | undefined;
 
@@ -58,14 +59,23 @@ export class Compiler {
     return this.#findComgr() !== undefined;
   }
 
-  /** Text that changes when either library or their extra options do. */
+  /** Text that changes when either library does. */
   identity(): string {
     const files = [this.#hiprtcPath(), this.#comgrPath()].map((path) => {
       const status = fileStatus(path);
       return `${path} ${status?.byteLength} ${status?.modifiedNanoseconds}`;
     });
-    const options = OPTION_VARIABLES.map(nativeVariable).map((value) => value ?? "");
-    return [...files, ...options].join("\n");
+    return files.join("\n");
+  }
+
+  /** What it would print as it ended the process, if these options make it do so. */
+  fatalOptions(options: readonly string[]): string | undefined {
+    if (arePlain(options)) return undefined;
+    const key = JSON.stringify(options);
+    if (!this.#trials.has(key)) {
+      this.#trials.set(key, lastWords(this.comgr().path, this.hiprtc().path, options));
+    }
+    return this.#trials.get(key);
   }
 
   /** The user's options behind one `--offload-arch`: their own target if any, or the device's. */

@@ -2,6 +2,7 @@
 
 import type { Backend } from "../backend.ts";
 import { bind } from "../bind.ts";
+import { isSteeredByEnvironment } from "../compiler_options.ts";
 import { type HipApi, SYMBOLS } from "../hip/mod.ts";
 import { namingPermissions } from "../permission.ts";
 import { Compiler, preloadComgr } from "./compiler.ts";
@@ -9,6 +10,7 @@ import { deviceFacts, explainNoDevice } from "./diagnose.ts";
 import { findRuntime, type Loaded } from "./find.ts";
 import { codeFor } from "./image.ts";
 import { type RocmLibrary, supportingLibraries } from "./inventory.ts";
+import { memoryAt } from "./pointer.ts";
 import { hipTable, offThreadCalls } from "./table.ts";
 import { processorOf } from "./target.ts";
 import { HipVersion } from "./versions.ts";
@@ -66,6 +68,7 @@ function installation(library: string | undefined): Installation {
 
 function install(runtime: Loaded): Installation {
   preloadComgr(runtime);
+  isSteeredByEnvironment(); // Notes the variables as the runtime is about to see them.
   const encoded = new Int32Array(1);
   const call = "hipRuntimeGetVersion";
   (bind(runtime.path, call, SYMBOLS[call]) as HipApi[typeof call])(encoded);
@@ -85,9 +88,12 @@ function install(runtime: Loaded): Installation {
     knownBugs: version.knownBugs,
     detectsDestroyedHandles: true,
     arch: (device) => processorOf(target(device)),
+    memoryAt: (address) => memoryAt(api, version, address),
+    memset2DWidth: (widthBytes, elementSize) => version.memset2DWidth(widthBytes, elementSize),
     nodeType: (reported) => version.nodeType(reported),
     compiler: () => compiler.identity(),
     compileOptions: (device, options) => compiler.options(target(device), options),
+    fatalOptions: (options) => compiler.fatalOptions(options),
     checkImage: (image, device) => void codeFor(image, target(device), version),
     parameterSizes(image, symbol, _kernel, device) {
       const sizes = codeFor(image, target(device), version).kernels.get(symbol);

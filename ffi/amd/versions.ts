@@ -95,6 +95,21 @@ export class HipVersion {
     return this.#atLeast([5, 3]) ? reported : reported - 1;
   }
 
+  /** Whether a `hipMemoryType` is the host's. 6.0 renumbered them. */
+  isHostMemory(type: number): boolean {
+    return type === (this.#atLeast([6, 0]) ? 1 : 0);
+  }
+
+  /**
+   * The `width` for which `hipMemsetD2D16` or `32` sets exactly a row. HIP 7.2 takes it in bytes,
+   * where CUDA counts elements, and rounds a row up to 16 elements. A release that mends the first
+   * would overrun if given the same, so none is trusted until it has been run.
+   */
+  memset2DWidth(widthBytes: number, elementSize: number): number | undefined {
+    const isRight = this.major === 7 && this.minor === 2 && widthBytes % (16 * elementSize) === 0;
+    return isRight ? widthBytes : undefined;
+  }
+
   /** A device's target with its feature flags, such as `gfx942:sramecc+:xnack-`. */
   deviceTarget(api: HipApi, device: number): string {
     // The unsuffixed function fills the old struct in every version, and is all that 5.x has.
@@ -104,6 +119,7 @@ export class HipVersion {
     const properties = new Uint8Array(layout.size);
     const status = api[call](properties, device);
     if (status !== 0) {
+      api.hipGetLastError(); // From HIP 7 it would stay, for other libraries to find.
       const name = readCString(api.hipGetErrorName(status));
       throw new RangeError(`${call} returned ${name} (${status}) for device ${device}`);
     }

@@ -1,5 +1,6 @@
 /** Allocating and freeing, and telling what an address points at. */
 
+import type { KnownMemory } from "../backend.ts";
 import { hipError_t, hipExtent, hipHostMallocWriteCombined, hipPitchedPtr } from "../hip/mod.ts";
 import { addressOf, bytesOf } from "../pointer.ts";
 import { pack, unpack } from "../struct.ts";
@@ -27,7 +28,7 @@ function mallocPitch(
 
 /** The allocation calls. */
 export const memoryCalls: Calls<
-  `hip${"" | "Host"}${`Malloc${string}` | "Free"}` | "hipMemGetInfo" | "hipFreeAsync"
+  `hip${"Malloc" | "Host"}${string}` | "hipFree" | "hipMemGetInfo" | "hipFreeAsync"
 > = {
   hipMemGetInfo(free, total) {
     return free && total ? toHip(enter() || cu.cuMemGetInfo_v2(free, total)) : INVALID_VALUE;
@@ -64,6 +65,12 @@ export const memoryCalls: Calls<
       (flags & hipHostMallocWriteCombined ? CU.CU_MEMHOSTALLOC_WRITECOMBINED : 0);
     return toHip(enter() || cu.cuMemHostAlloc(address, size, driverFlags));
   },
+  // The flags have the same values in both.
+  hipHostRegister: (address, size, flags) =>
+    toHip(enter() || cu.cuMemHostRegister_v2(address, size, flags)),
+  hipHostUnregister: (address) => toHip(enter() || cu.cuMemHostUnregister(address)),
+  hipHostGetDevicePointer: (out, address, flags) =>
+    out ? toHip(enter() || cu.cuMemHostGetDevicePointer_v2(out, address, flags)) : INVALID_VALUE,
   // HIP promises to wait for pending work before it frees. The driver only says that it may.
   hipFree(address) {
     if (address === 0n) return 0;
@@ -79,6 +86,8 @@ const QUESTIONS = Int32Array.of(
   CU.CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
   CU.CU_POINTER_ATTRIBUTE_IS_MANAGED,
   CU.CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+  CU.CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+  CU.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
 );
 const answers = new BigUint64Array(new ArrayBuffer(8 * QUESTIONS.length));
 let answerAddresses: BigUint64Array | undefined;
@@ -92,6 +101,14 @@ export function memoryAt(address: bigint): "device" | "managed" | "pinned" | "pa
   const type = Number(answers[0]);
   if (type === CU.CU_MEMORYTYPE_DEVICE) return "device";
   return type === CU.CU_MEMORYTYPE_HOST ? "pinned" : "pageable";
+}
+
+/** The allocation around an address. */
+export function allocationAt(address: bigint): KnownMemory | undefined {
+  const kind = enter() ? "pageable" : memoryAt(address);
+  if (kind !== "pageable") {
+    return { kind, device: Number(answers[4]), end: answers[2] + answers[3] };
+  }
 }
 
 /** The base of the device allocation around an address, or 0 for any other kind of memory. */

@@ -101,6 +101,12 @@ export const memsetCalls: Calls<`hipMemset${string}`> = {
     if (count === 0n) return 0;
     return toHip(enter() || cu.cuMemsetD32Async(dst, value >>> 0, count, stream));
   },
+  hipMemsetD2D16: (dst, ...rest) =>
+    toHip(enter() || cu.cuMemsetD2D16_v2(dst, ...rest) || finish(dst)),
+  hipMemsetD2D32: (dst, ...rest) =>
+    toHip(enter() || cu.cuMemsetD2D32_v2(dst, ...rest) || finish(dst)),
+  hipMemsetD2D16Async: (...args) => toHip(enter() || cu.cuMemsetD2D16Async(...args)),
+  hipMemsetD2D32Async: (...args) => toHip(enter() || cu.cuMemsetD2D32Async(...args)),
   hipMemset2D: (dst, pitch, value, width, height) =>
     set2D(dst, pitch, value, width, height, undefined),
   hipMemset2DAsync: set2D,

@@ -7,7 +7,7 @@ import { capability, deviceCalls } from "./device.ts";
 import { graphCalls } from "./graph.ts";
 import { checkImage } from "./image.ts";
 import { memcpyCalls } from "./memcpy.ts";
-import { memoryCalls } from "./memory.ts";
+import { allocationAt, memoryCalls } from "./memory.ts";
 import { memsetCalls } from "./memset.ts";
 import { moduleCalls, parameterSizes } from "./module.ts";
 import { createCompiler } from "./nvrtc.ts";
@@ -49,6 +49,8 @@ function serve(driver: Driver): Backend {
     knownBugs: new Set(),
     detectsDestroyedHandles: false,
     arch: (device) => `sm_${capability(device)}`,
+    memoryAt: allocationAt,
+    memset2DWidth: (widthBytes, elementSize) => widthBytes / elementSize,
     nodeType: (reported) => reported,
     compiler: compiler.identity,
     compileOptions: (device, options) => compiler.options(capability(device), options),

@@ -15,6 +15,8 @@ export const moduleCalls: Calls<`hip${"Module" | "Func"}${string}`> = {
     if (!kernel || !name) return INVALID_VALUE;
     return toHip(enter() || cu.cuModuleGetFunction(kernel, module, name));
   },
+  hipModuleGetGlobal: (address, size, module, name) =>
+    name ? toHip(enter() || cu.cuModuleGetGlobal_v2(address, size, module, name)) : INVALID_VALUE,
   hipFuncGetAttribute(value, attribute, kernel) {
     return value
       ? toHip(enter() || cu.cuFuncGetAttribute(value, attribute, kernel))

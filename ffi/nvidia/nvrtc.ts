@@ -9,7 +9,7 @@ import { bindLazily } from "../bind.ts";
 import type { Calls } from "./driver.ts";
 import { findNvrtc } from "./find_nvrtc.ts";
 import { nvrtcOptions } from "./options.ts";
-import { PRELUDE, PRELUDE_NAME } from "./prelude.ts";
+import { HALF, HALF_NAME, PRELUDE, PRELUDE_NAME } from "./prelude.ts";
 
 /** The parameters of each function. All return an `nvrtcResult`, numbered as hiprtc's are. */
 export const NVRTC_FUNCTIONS = {
@@ -111,9 +111,9 @@ export function createCompiler(driverMajor: number): Compiler {
         program,
         source,
         name,
-        count + 1,
-        extended(headers, count, [PRELUDE]),
-        extended(names, count, [PRELUDE_NAME]),
+        count + 2,
+        extended(headers, count, [PRELUDE, HALF]),
+        extended(names, count, [PRELUDE_NAME, HALF_NAME]),
       );
     },
     hiprtcCompileProgram(program, count, options) {
@@ -144,7 +144,12 @@ export function createCompiler(driverMajor: number): Compiler {
     calls,
     identity() {
       const status = fileStatus(path());
-      return [realPath(path()), status?.byteLength, status?.modifiedNanoseconds, checksum(PRELUDE)]
+      return [
+        realPath(path()),
+        status?.byteLength,
+        status?.modifiedNanoseconds,
+        checksum(PRELUDE + HALF),
+      ]
         .join(" ");
     },
     options: (capability, options) => nvrtcOptions(capability, options, knownTargets),

@@ -1,4 +1,4 @@
-/** What stands in for `hip/hip_runtime.h`: the device-side names that HIP has and NVRTC lacks. */
+/** What stands in for HIP's headers: the device-side names that HIP has and NVRTC lacks. */
 
 const INDEX_MACROS = ["threadIdx", "blockIdx", "blockDim", "gridDim"].flatMap((name) =>
   ["x", "y", "z"].map((axis) =>
@@ -45,4 +45,32 @@ __device__ inline unsigned __smid() {
   return id;
 }
 #endif
+`;
+
+/** The name of the header of half-precision numbers. */
+export const HALF_NAME = "hip/hip_fp16.h";
+
+/** Its scalar part. Arithmetic goes through `float`, which rounds these operations the same. */
+export const HALF: string = `#pragma once
+struct __half {
+  unsigned short __bits;
+  __half() = default;
+  __device__ __half(float x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(__bits) : "f"(x)); }
+  __device__ operator float() const {
+    float x;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(__bits));
+    return x;
+  }
+};
+typedef __half half;
+__device__ inline __half __float2half(float x) { return x; }
+__device__ inline float __half2float(__half x) { return x; }
+${
+  [["+", "add"], ["-", "sub"], ["*", "mul"], ["/", "div"]].map(([sign, name]) => `
+__device__ inline __half __h${name}(__half a, __half b) { return (float)a ${sign} (float)b; }
+__device__ inline __half operator${sign}(__half a, __half b) { return __h${name}(a, b); }
+__device__ inline __half& operator${sign}=(__half& a, __half b) { return a = a ${sign} b; }`).join(
+    "",
+  )
+}
 `;

@@ -27,6 +27,8 @@ export interface Allocation extends Block {
   readonly byteLength: number;
   /** Its geometry, if it is pitched. */
   readonly pitched?: Pitched;
+  /** Whether something else owns the bytes, so that `hipFree` refuses them. */
+  readonly isBorrowed?: boolean;
   /** False once it has been freed. */
   isLive: boolean;
 }
@@ -70,12 +72,35 @@ export class Heap {
     demand(block, hipError_t.hipErrorOutOfMemory);
     if (kind === "device") this.#freeBytes[device] -= byteLength;
     const { address, release } = block;
-    const allocation = { address, release, kind, device, byteLength, pitched, isLive: true };
+    this.#add({ address, release, kind, device, byteLength, pitched, isLive: true });
+    return address;
+  }
+
+  /** Makes memory known that is not the heap's own: a module's variable, or a registered array. */
+  borrow(
+    kind: Allocation["kind"],
+    device: number,
+    address: number,
+    byteLength: number,
+  ): Allocation {
+    const release = (): void => {};
+    return this.#add({
+      address,
+      release,
+      kind,
+      device,
+      byteLength,
+      isBorrowed: true,
+      isLive: true,
+    });
+  }
+
+  #add(allocation: Allocation): Allocation {
     this.#live.add(allocation);
-    for (let key = bucketOf(address); key <= bucketOf(endOf(allocation)); key++) {
+    for (let key = bucketOf(allocation.address); key <= bucketOf(endOf(allocation)); key++) {
       this.#buckets.set(key, [allocation, ...this.#buckets.get(key) ?? []]);
     }
-    return address;
+    return allocation;
   }
 
   /** Gives an allocation back. */
@@ -86,7 +111,9 @@ export class Heap {
       if (rest.length > 0) this.#buckets.set(key, rest);
       else this.#buckets.delete(key);
     }
-    if (allocation.kind === "device") this.#freeBytes[allocation.device] += allocation.byteLength;
+    if (allocation.kind === "device" && !allocation.isBorrowed) {
+      this.#freeBytes[allocation.device] += allocation.byteLength;
+    }
     allocation.isLive = false;
     allocation.release();
   }

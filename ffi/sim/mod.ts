@@ -14,6 +14,7 @@ import { orderedCalls } from "./api/ordered.ts";
 import { rtcCalls } from "./api/rtc.ts";
 import { eventCalls, streamCalls } from "./api/stream.ts";
 import { compilerIdentity, FAULT_OPTIONS } from "./compiler.ts";
+import { endOf } from "./heap.ts";
 import { imageProblem } from "./image.ts";
 import { Machine } from "./machine.ts";
 import { libc } from "./native.ts";
@@ -82,6 +83,10 @@ function createBackend(settings: Settings): Backend {
     knownBugs: new Set(),
     detectsDestroyedHandles: true,
     arch: () => "sim",
+    memoryAt(address) {
+      const found = machine.heap.find(Number(address));
+      return found && { kind: found.kind, device: found.device, end: BigInt(endOf(found)) };
+    },
     nodeType: (reported) => reported,
     compiler: compilerIdentity,
     compileOptions: (device, options) =>

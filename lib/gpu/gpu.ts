@@ -12,26 +12,30 @@ import { Event, EventState } from "./event.ts";
 import { Graph } from "./graph/graph.ts";
 import { GraphState } from "./graph/graph_state.ts";
 import type { CompileOptions } from "./kernel/compile.ts";
-import { compileModule, loadModule, type Module } from "./kernel/module.ts";
+import { compileModule, Module } from "./kernel/module.ts";
+import { loadModule } from "./kernel/module_state.ts";
+import { adopt, register } from "./memory/borrowed.ts";
 import {
   allocateBuffer,
   allocateHostBuffer,
+  allocateOrderedBuffer,
   allocatePitchedBuffer,
-  bufferOver,
   type DeviceBuffer,
   type Extent,
-  type HostBuffer,
+  HostBuffer,
   type PitchedBuffer,
 } from "./memory/buffers.ts";
 import { copy, type CopyEnds } from "./memory/copy.ts";
-import { allocateOnStream } from "./memory/ordered.ts";
+import { guardAllocations } from "./memory/guards.ts";
+import { wholeOf } from "./memory/span.ts";
+import { BufferView } from "./memory/views.ts";
 import { observe } from "./observer.ts";
 import { OUT32, OUT64 } from "./out.ts";
 import { allowedBugs, Scope } from "./scope.ts";
 import { Facade, stateOf } from "./state.ts";
 import { Stream, type StreamOption } from "./stream.ts";
 import { streamOn, StreamState } from "./stream_state.ts";
-import { requireInteger } from "./validate.ts";
+import { notA, requireInteger } from "./validate.ts";
 import { probeXcds } from "./xcd.ts";
 
 /** Which device to open, and how. */
@@ -44,6 +48,8 @@ export interface OpenOptions {
   device?: number;
   /** Leaves the runtime's bugs, or just these, unrepaired: a call is then exactly the one named. */
   allowKnownBugs?: boolean | readonly KnownBug[];
+  /** Puts at least this many guard bytes on each side of every allocation, to show overruns. */
+  guardBytes?: number;
   /** Opens a simulator of its own, with this shape and these planted faults. */
   sim?: SimOptions;
 }
@@ -74,7 +80,7 @@ export interface DeviceInfo {
  * ```
  */
 export function open(options: OpenOptions = {}): Gpu {
-  const { backend: choice, library, sim, allowKnownBugs = false } = options;
+  const { backend: choice, library, sim, allowKnownBugs = false, guardBytes = 0 } = options;
   const backend = typeof choice === "object"
     ? choice
     : selectBackend({ backend: choice, library, sim });
@@ -83,7 +89,10 @@ export function open(options: OpenOptions = {}): Gpu {
   const { device = sim ? 0 : defaultDevice(count) } = options;
   requireInteger("device", device, 0, count - 1);
   const allowed = allowedBugs(allowKnownBugs);
-  const gpu = new Gpu(new Scope(Device.acquire(backend, device), allowed));
+  requireInteger("guardBytes", guardBytes, 0, 2 ** 30);
+  const scope = new Scope(Device.acquire(backend, device), allowed);
+  guardAllocations(scope, guardBytes);
+  const gpu = new Gpu(scope);
   if (backend.observer) observe(gpu, backend.observer);
   return gpu;
 }
@@ -160,7 +169,7 @@ export class Gpu extends Facade implements Disposable {
   malloc(byteLength: number, options?: StreamOption): DeviceBuffer {
     const scope = this.#scope;
     if (options?.stream === undefined) return allocateBuffer(scope, byteLength);
-    return bufferOver(allocateOnStream(scope, byteLength, streamOn(scope.device, options.stream)));
+    return allocateOrderedBuffer(scope, byteLength, streamOn(scope.device, options.stream));
   }
 
   /** Allocates memory that both host and device can reach, with `hipMallocManaged`. */
@@ -181,6 +190,26 @@ export class Gpu extends Facade implements Disposable {
   /** Allocates slices of padded rows, with `hipMalloc3D`. */
   malloc3D(extent: Extent): PitchedBuffer {
     return allocatePitchedBuffer(this.#scope, extent, 3);
+  }
+
+  /** Allocates device memory that holds a copy of an array. */
+  upload(data: ArrayBufferView, options?: StreamOption): DeviceBuffer {
+    if (!ArrayBuffer.isView(data)) throw notA("data", "a typed array", data);
+    using onFailure = new DisposableStack();
+    const buffer = onFailure.use(this.malloc(data.byteLength));
+    buffer.write(data, options);
+    onFailure.move();
+    return buffer;
+  }
+
+  /** Pins an array where it is, with `hipHostRegister`. Disposal unpins it, and leaves it whole. */
+  register(array: ArrayBufferView): HostBuffer {
+    return new HostBuffer(wholeOf(register(this.#scope, array)));
+  }
+
+  /** A view of memory that another library allocated, and must keep. It is never freed. */
+  adopt(address: bigint, byteLength: number): BufferView {
+    return new BufferView(wholeOf(adopt(this.#scope, address, byteLength)));
   }
 
   /**
@@ -211,7 +240,7 @@ export class Gpu extends Facade implements Disposable {
 
   /** Loads a code object, such as `module.image` or the output of `hipcc --genco`. */
   load(image: Uint8Array): Module {
-    return loadModule(this.#scope, image);
+    return new Module(loadModule(this.#scope, image));
   }
 
   /** Makes an empty graph. */

@@ -13,7 +13,7 @@ export { Event } from "./event.ts";
 export { formatCount, formatHex, formatSize } from "./format.ts";
 export { deviceCount, type DeviceInfo, Gpu, open, type OpenOptions } from "./gpu.ts";
 export type { WaitOptions } from "./poll.ts";
-export { Resource } from "./resource.ts";
+export type { Resource } from "./resource.ts";
 export { type CaptureOptions, Stream, type StreamOption } from "./stream.ts";
 
 export type { MemoryKind } from "./memory/allocation.ts";
@@ -22,6 +22,7 @@ export type { CopyEnds } from "./memory/copy.ts";
 export type { MemsetOptions } from "./memory/memset.ts";
 export { type AddressPattern, addressPattern, type Pattern } from "./memory/pattern.ts";
 export {
+  type ArrayType,
   BufferView,
   Memory,
   type PitchOptions,
@@ -29,7 +30,7 @@ export {
   type RegionOptions,
 } from "./memory/views.ts";
 
-export type { Arguments, ParameterType } from "./kernel/arguments.ts";
+export type { Argument, Arguments, ParameterType } from "./kernel/arguments.ts";
 export type { CompileOptions } from "./kernel/compile.ts";
 export { type Dimensions, Kernel, type LaunchShape } from "./kernel/kernel.ts";
 export { Module } from "./kernel/module.ts";

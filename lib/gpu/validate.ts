@@ -16,8 +16,8 @@ export function requireInteger(
   min: number,
   max: number = Number.MAX_SAFE_INTEGER,
 ): number {
-  if (Number.isInteger(value) && value as number >= min && value as number <= max) {
-    return value as number;
+  if (typeof value === "number" && Number.isInteger(value) && value >= min && value <= max) {
+    return value;
   }
   throw notInRange(name, value, min, max);
 }

@@ -46,6 +46,8 @@ Deno.test("selectBackend() tells of a simulator that nobody asked for", () => {
   assert.equal(fallbacks, 0);
   select({});
   assert.equal(fallbacks, 1);
+  assert.throws(() => select({}, { onFallback: () => assert.fail("No GPU") }), /No GPU/);
+  assert.equal(fallbacks, 1);
 });
 
 Deno.test("selectBackend() never gives sim to a machine with a sign of a GPU", () => {
@@ -122,6 +124,13 @@ Deno.test("selectBackend() starts a runtime whose comgr has only its bare name",
   buildLibrary(`${root.path}/torch[1]/libamd_comgr.so`, "", "-Wl,-soname,libamd_comgr.so.97");
   Deno.removeSync(`${root.path}/torch[1]/libamd_comgr.so.cpp`);
   assert.equal(selectInChild({ library }).name, "amd");
+});
+
+Deno.test("selectBackend() refuses a library that is cut short", () => {
+  using root = scratch();
+  const library = buildLibrary(`${root.path}/libamdhip64.so.7`, runtimeSource(70152802));
+  Deno.truncateSync(library, 2000);
+  assert.match(selectInChild({ library }).message!, /did not load .*cut short/);
 });
 
 Deno.test("selectBackend() names the flag of a missing Deno permission", () => {

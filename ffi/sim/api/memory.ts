@@ -1,6 +1,7 @@
 /** The calls that allocate and free. */
 
 import {
+  hipError_t,
   hipExtent,
   hipHostMallocCoherent,
   hipHostMallocNonCoherent,
@@ -47,7 +48,7 @@ export function memoryCalls(
     forbidInStrictCapture(machine);
     if (!address) return;
     const allocation = heap.find(Number(address));
-    demand(allocation?.address === Number(address));
+    demand(allocation?.address === Number(address) && !allocation.isBorrowed);
     machine.finishAll();
     heap.free(allocation);
   }
@@ -79,6 +80,26 @@ export function memoryCalls(
       const { width, height, depth } = unpack(hipExtent, extent);
       const [ptr, pitch] = allocatePitched(width, height, depth);
       result.set(pack(hipPitchedPtr, { ptr, pitch, xsize: width, ysize: height }));
+    },
+    hipHostRegister(address, size) {
+      demand(address && size);
+      const isKnown = heap.find(Number(address)) ?? heap.find(Number(address + size - 1n));
+      demand(!isKnown, hipError_t.hipErrorHostMemoryAlreadyRegistered);
+      heap.borrow("pinned", machine.device, Number(address), Number(size));
+    },
+    hipHostUnregister(address) {
+      const allocation = heap.find(Number(address));
+      const isRegistered = allocation?.address === Number(address) && allocation.isBorrowed;
+      demand(
+        isRegistered && allocation.kind === "pinned",
+        hipError_t.hipErrorHostMemoryNotRegistered,
+      );
+      machine.finishAll();
+      heap.free(allocation);
+    },
+    hipHostGetDevicePointer(pointer, address, flags) {
+      demand(flags === 0 && (heap.find(Number(address))?.kind ?? "device") !== "device");
+      output(pointer)(address);
     },
     hipFree: free,
     hipHostFree: free,

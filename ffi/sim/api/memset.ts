@@ -18,6 +18,14 @@ function rectangle(
   return { ...row(dst, value, 1, width), pitch: Number(pitch), height: Number(height) };
 }
 
+/** The width counts elements, as in CUDA. */
+function elements(
+  size: 2 | 4,
+  ...[dst, pitch, value, width, height]: Parameters<typeof rectangle>
+): FillShape {
+  return { ...row(dst, value, size, width), pitch: Number(pitch), height: Number(height) };
+}
+
 function box(pitchedPointer: Uint8Array, value: number, extent: Uint8Array): FillShape {
   const { ptr, pitch, ysize } = unpack(hipPitchedPtr, pitchedPointer);
   const { width, height, depth } = unpack(hipExtent, extent);
@@ -54,12 +62,18 @@ export function memsetCalls(
     hipMemsetD8: (dst, value, count) => now(row(dst, value, 1, count)),
     hipMemsetD16: (dst, value, count) => now(row(dst, value, 2, count)),
     hipMemsetD32: (dst, value, count) => now(row(dst, value, 4, count)),
+    hipMemsetD2D16: (...args) => now(elements(2, ...args)),
+    hipMemsetD2D32: (...args) => now(elements(4, ...args)),
     hipMemset2D: (...args) => now(rectangle(...args)),
     hipMemset3D: (...args) => now(box(...args)),
     hipMemsetAsync: (dst, value, count, stream) => later(row(dst, value, 1, count), stream),
     hipMemsetD8Async: (dst, value, count, stream) => later(row(dst, value, 1, count), stream),
     hipMemsetD16Async: (dst, value, count, stream) => later(row(dst, value, 2, count), stream),
     hipMemsetD32Async: (dst, value, count, stream) => later(row(dst, value, 4, count), stream),
+    hipMemsetD2D16Async: (dst, pitch, value, width, height, stream) =>
+      later(elements(2, dst, pitch, value, width, height), stream),
+    hipMemsetD2D32Async: (dst, pitch, value, width, height, stream) =>
+      later(elements(4, dst, pitch, value, width, height), stream),
     hipMemset2DAsync: (dst, pitch, value, width, height, stream) =>
       later(rectangle(dst, pitch, value, width, height), stream),
     hipMemset3DAsync: (dst, value, extent, stream) => later(box(dst, value, extent), stream),

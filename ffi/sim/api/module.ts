@@ -4,6 +4,7 @@ import { hipError_t, hipFunction_attribute } from "../../hip/mod.ts";
 import { addressOf, readCString } from "../../pointer.ts";
 import { captureOf } from "../capture.ts";
 import { MAX_THREADS } from "../cpp/runtime.ts";
+import type { Allocation } from "../heap.ts";
 import { libraryAt } from "../image.ts";
 import { checkLaunch } from "../launch.ts";
 import type { Machine } from "../machine.ts";
@@ -17,6 +18,9 @@ const MAX_GRID_YZ = 2 ** 21 - 1;
 export function moduleCalls(
   machine: Machine,
 ): Pick<Handlers, `hip${"Module" | "Func"}${string}` & keyof Handlers> {
+  /** The variables that have been asked for, which are then memory like any other. */
+  const variables = new WeakMap<Module, Allocation[]>();
+
   function findModule(handle: bigint): Module {
     demand(handle, hipError_t.hipErrorInvalidResourceHandle);
     return machine.modules.find(handle);
@@ -37,6 +41,7 @@ export function moduleCalls(
       const module = findModule(handle);
       machine.finishAll();
       for (const kernel of module.handles.values()) machine.kernels.delete(kernel);
+      for (const variable of variables.get(module) ?? []) machine.heap.free(variable);
       machine.modules.delete(handle);
       module.unload();
     },
@@ -45,6 +50,18 @@ export function moduleCalls(
       const name = namePointer && readCString(namePointer);
       demand(name);
       put(findModule(handle).handles.get(name) ?? refuse(hipError_t.hipErrorNotFound));
+    },
+    hipModuleGetGlobal(pointer, size, handle, namePointer) {
+      const name = namePointer && readCString(namePointer);
+      demand(name);
+      const module = findModule(handle);
+      const { address, byteLength } = module.variable(name) ?? refuse(hipError_t.hipErrorNotFound);
+      if (!machine.heap.find(address)) {
+        const variable = machine.heap.borrow("device", module.device, address, byteLength);
+        variables.set(module, [...variables.get(module) ?? [], variable]);
+      }
+      if (pointer) output(pointer)(address);
+      if (size) output(size)(byteLength);
     },
     hipFuncGetAttribute(value, attribute, kernel) {
       machine.kernels.find(kernel);

@@ -11,21 +11,24 @@ import { describe, notA, notInRange, requireInteger } from "../validate.ts";
 /** A parameter's type: a pointer, a `bool`, a number, or a struct of so many bytes by value. */
 export type ParameterType = "ptr" | "bool" | Scalar | { readonly bytes: number };
 
+/** What may be passed for a parameter. */
+export type Argument<T extends ParameterType> = T extends "ptr" ? Memory | null
+  : T extends "bool" ? boolean
+  : T extends "u64" | "i64" ? number | bigint
+  : T extends Scalar ? number
+  : ArrayBufferView;
+
 /** The arguments that a signature takes. */
 export type Arguments<S extends readonly ParameterType[]> = {
-  -readonly [I in keyof S]: S[I] extends "ptr" ? Memory | null
-    : S[I] extends "bool" ? boolean
-    : S[I] extends "u64" | "i64" ? number | bigint
-    : S[I] extends Scalar ? number
-    : ArrayBufferView;
+  -readonly [I in keyof S]: Argument<S[I]>;
 };
 
 type Writer = (view: DataView, at: number, value: unknown, name: string, device: Device) => void;
 
 function write64(view: DataView, at: number, value: unknown, name: string, min: bigint): void {
-  if (Number.isSafeInteger(value) && (value as number >= 0 || min < 0n)) {
-    view.setUint32(at, value as number >>> 0, true);
-    view.setInt32(at + 4, Math.floor(value as number / 2 ** 32), true);
+  if (typeof value === "number" && Number.isSafeInteger(value) && (value >= 0 || min < 0n)) {
+    view.setUint32(at, value >>> 0, true);
+    view.setInt32(at + 4, Math.floor(value / 2 ** 32), true);
     return;
   }
   const max = min + 0xffff_ffff_ffff_ffffn;
@@ -80,6 +83,19 @@ function structWriter(bytes: Uint8Array, size: number): Writer {
   };
 }
 
+/** An integer that is declared as another type of its size has to mean the same in both. */
+function scalarWriter(declared: keyof typeof WRITERS, actual: ParameterType = declared): Writer {
+  const write = WRITERS[declared];
+  if (actual === declared || typeof actual === "object" || actual === "ptr") return write;
+  if (declared === "ptr" || declared === "bool") return write;
+  return (view, at, value, name, device) => {
+    write(view, at, value, name, device);
+    const asActual = `${name}, which the kernel takes as ${actual},`;
+    if (actual === "bool") requireInteger(asActual, value, 0, 1);
+    else WRITERS[actual](view, at, value, asActual, device);
+  };
+}
+
 /** The bytes that a parameter occupies. Throws if it is not a type. */
 export function parameterSize(type: ParameterType): number {
   if (typeof type === "object" && type !== null) return requireInteger("bytes", type.bytes, 1);
@@ -102,7 +118,13 @@ export class ArgumentBlock {
   readonly #view: DataView;
   readonly #slots: { write: Writer; at: number; name: string }[] = [];
 
-  constructor(device: Device, kernel: string, signature: readonly ParameterType[]) {
+  /** `actual` is the signature as the compiler gave it, if it did. */
+  constructor(
+    device: Device,
+    kernel: string,
+    signature: readonly ParameterType[],
+    actual?: readonly ParameterType[],
+  ) {
     const strides = signature.map((type) => Math.ceil(parameterSize(type) / 16) * 16);
     const bytes = this.bytes = new Uint8Array(strides.reduce((sum, stride) => sum + stride, 16));
     this.pointers = new BigUint64Array(signature.length + 1);
@@ -112,7 +134,9 @@ export class ArgumentBlock {
     this.#view = new DataView(bytes.buffer);
     let at = 0;
     signature.forEach((type, i) => {
-      const write = typeof type === "object" ? structWriter(bytes, type.bytes) : WRITERS[type];
+      const write = typeof type === "object"
+        ? structWriter(bytes, type.bytes)
+        : scalarWriter(type, actual?.[i]);
       this.#slots.push({ write, at, name: `Argument ${i + 1} of ${kernel}` });
       this.pointers[i] = addressOf(bytes) + BigInt(at);
       at += strides[i];

@@ -57,14 +57,14 @@ export function writeCache(key: string, { image, symbols }: Compiled): void {
   file.set(header, 8);
   file.set(image, 8 + header.length);
   encoder.encodeInto(hash(file.subarray(8)), file);
-  const draft = `${place.path}.${crypto.randomUUID()}`;
+  const partial = `${place.path}.${crypto.randomUUID()}`;
   try {
     Deno.mkdirSync(place.folder, { recursive: true, mode: 0o700 });
     try {
-      Deno.writeFileSync(draft, file);
-      Deno.renameSync(draft, place.path);
+      Deno.writeFileSync(partial, file);
+      Deno.renameSync(partial, place.path);
     } catch {
-      Deno.removeSync(draft);
+      Deno.removeSync(partial);
     }
   } catch {
     // A full or read-only disk only costs the next run a compilation.

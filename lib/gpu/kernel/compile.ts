@@ -1,5 +1,11 @@
 /** Compiling HIP source with hiprtc. */
 
+import {
+  isSteeredByEnvironment,
+  readsNoFile,
+  searchVariables,
+} from "../../../ffi/compiler_options.ts";
+import { hiprtcResult } from "../../../ffi/hip/mod.ts";
 import { addressOf, cString, readCString } from "../../../ffi/pointer.ts";
 import { CompileError } from "../errors.ts";
 import { aside, tell } from "../observer.ts";
@@ -7,21 +13,22 @@ import { OUT64 } from "../out.ts";
 import type { Scope } from "../scope.ts";
 import { notA } from "../validate.ts";
 import { type Compiled, readCache, writeCache } from "./cache.ts";
+import { supplyHeaders } from "./headers.ts";
+import { apparentKernels, describing } from "./signature.ts";
 
 /** How to compile. */
 export interface CompileOptions {
   /** Options for the compiler, such as `-DWIDTH=4`. The device's target is added. */
   options?: readonly string[];
-  /** Kernels that are not `extern "C"`, such as `scale<float>`, to compile in this one go. */
+  /** Kernels to compile in this one go: templates such as `scale<float>`, and what macros make. */
   kernels?: readonly string[];
   /** False compiles afresh, and leaves the disk cache alone. */
   cache?: boolean;
 }
 
-// Every compiler has this header built in, and a node with only the runtime has no such file.
-const RUNTIME_HEADER = /^[ \t]*#[ \t]*include[ \t]*[<"]hip\/hip_runtime\.h[>"]/gm;
-// The key cannot see into a header, so source that includes one of the user's is never cached.
-const INCLUDES_A_FILE = /#\s*include(?!\s*[<"]hip\/)/;
+/** Ways for source to depend on what the cache's key cannot see: a file, or the time. */
+const LOOKS_OUTSIDE =
+  /(#|%:|\?\?=)(\s|\/\*[^]*?\*\/)*(include|import|embed)|__has_(include|embed)|\.inc(bin|lude)|__(DATE|TIME|TIMESTAMP)__/;
 
 function requireText(name: string, texts: readonly unknown[]): void {
   if (!Array.isArray(texts)) throw notA(name, "an array of strings", texts);
@@ -39,20 +46,44 @@ export function compile(scope: Scope, text: string, settings: CompileOptions): C
   requireText("kernels", kernels);
   const { device } = scope;
   device.enter();
-  const source = text.replace(/^\uFEFF/, "").replace(RUNTIME_HEADER, "");
+  const { preamble, body } = supplyHeaders(text);
+  const source = preamble + body;
   const { backend, index } = device;
-  const compiler = backend.compiler();
+  const compiler = [backend.name, backend.compiler(), searchVariables(), backend.arch(index)];
   const flags = backend.compileOptions(index, options);
-  const cached = cache && !INCLUDES_A_FILE.test(source) &&
-    !options.some((option) => /^--?(pre-)?include(?!-path)|^-imacros/.test(option));
-  const key = JSON.stringify([backend.name, compiler, backend.arch(index), flags, kernels, source]);
-  tell(backend, { kind: "source", source, options, kernels });
-  let compiled = cached ? readCache(key) : undefined;
-  if (!compiled) {
-    compiled = aside(() => runCompiler(scope, source, flags, kernels));
-    if (cached) writeCache(key, compiled);
+  const cached = cache && !isSteeredByEnvironment() && readsNoFile(options) &&
+    !LOOKS_OUTSIDE.test([body, ...options, ...kernels].join("\n").replace(/\\\s*\n/g, ""));
+  const key = JSON.stringify([compiler, flags, kernels, source + describing(["k"])]);
+  const found = cached ? readCache(key) : undefined;
+  if (found) {
+    tell(backend, { kind: "source", source, options, kernels: Object.keys(found.symbols) });
+    return found;
   }
-  return compiled;
+
+  const lastWords = backend.fatalOptions?.(flags);
+  if (lastWords !== undefined) {
+    const log = `The options ${flags.join(" ")} would make the compiler end the process:\n`;
+    throw new CompileError(hiprtcResult.HIPRTC_ERROR_INVALID_OPTION, log + lastWords);
+  }
+  const apparent = apparentKernels(body);
+  let described = [...new Set([...kernels, ...apparent.keys()])];
+  while (true) {
+    const named = [...new Set([...kernels, ...described.filter((name) => !apparent.get(name))])];
+    tell(backend, { kind: "source", source, options, kernels: named });
+    try {
+      const compiled = aside(() =>
+        runCompiler(scope, source + describing(described), flags, named)
+      );
+      if (cached) writeCache(key, compiled);
+      return compiled;
+    } catch (error) {
+      if (!(error instanceof CompileError) || described.length === 0) throw error;
+      // A wrong guess must not fail the build, and the log that is thrown is of the source alone.
+      const quoted = new Set(error.log.match(/(?<=['‘"])\w+(?=['’"])/g));
+      const fewer = [described.filter((name) => !quoted.has(name)), kernels, []];
+      described = [...fewer.find(({ length }) => length < described.length)!];
+    }
+  }
 }
 
 function runCompiler(

@@ -49,10 +49,11 @@ function readShape({ limits }: Device, { grid, block, sharedBytes = 0 }: LaunchS
   SHAPE[6] = requireInteger("sharedBytes", sharedBytes, 0, limits.sharedBytes);
   requireInteger("Threads per block", SHAPE[3] * SHAPE[4] * SHAPE[5], 1, limits.threadsPerBlock);
   // AMD's dispatch packet holds this product in 32 bits, and some paths let it wrap.
-  const threads = SHAPE[0] * SHAPE[3];
+  const threads = Math.max(SHAPE[0] * SHAPE[3], SHAPE[1] * SHAPE[4], SHAPE[2] * SHAPE[5]);
   if (threads > 0xffffffff) {
     throw new RangeError(
-      `grid * block must be below 2^32 threads, not ${threads}. Use a grid-stride loop or a 2D grid`,
+      `grid * block must be below 2^32 threads in each dimension, not ${threads}. ` +
+        "Use a grid-stride loop, or more dimensions",
     );
   }
 }
@@ -81,12 +82,13 @@ export class KernelState {
     name: string,
     handle: bigint,
     signature: readonly ParameterType[],
+    actual?: readonly ParameterType[],
   ) {
     this.module = module;
     this.name = name;
     this.signature = signature;
     this.#handle = handle;
-    this.#arguments = new ArgumentBlock(module.device, name, signature);
+    this.#arguments = new ArgumentBlock(module.device, name, signature, actual);
   }
 
   get handle(): bigint {
@@ -178,6 +180,8 @@ export class Kernel<S extends readonly ParameterType[] = readonly ParameterType[
   readonly #state = stateOf(KernelState, this);
   /** The name that it was asked for by. */
   readonly name: string = this.#state.name;
+  /** Its parameters' types: as they were declared, or else as the compiler gave them. */
+  readonly signature: S = this.#state.signature as S;
 
   /** HIP's `hipFunction_t`, for calls through `gpu.raw`. */
   get handle(): bigint {

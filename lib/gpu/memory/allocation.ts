@@ -15,33 +15,69 @@ import { requireInteger } from "../validate.ts";
 /** Where memory lives. */
 export type MemoryKind = "device" | "managed" | "pinned";
 
-const owners = new WeakMap<ArrayBufferLike, Allocation>();
+/** What AMD's runtime aligns an allocation to, and each row of a pitched one. */
+export const ALIGNMENT = 256;
+
+/** The allocations that the host sees within each `ArrayBuffer`. */
+const owners = new WeakMap<ArrayBufferLike, Set<Allocation>>();
 
 export class Allocation extends ResourceState {
   readonly kind: MemoryKind;
   readonly byteLength: number;
+  readonly #free: (() => void) | undefined;
+  /** Whether `#bytes` is the user's own array, which outlives this. */
+  readonly #isUsers: boolean;
   /** Other devices that have copied to or from it. Freeing waits only for its own device. */
   #visitors: Set<Device> | undefined;
-  #bytes: Uint8Array<ArrayBuffer> | undefined;
+  #bytes: Uint8Array | undefined;
 
-  constructor(scope: Scope, kind: MemoryKind, address: bigint, byteLength: number) {
+  /** `free` takes the place of `hipFree`. `bytes` is the array that this memory is. */
+  constructor(
+    scope: Scope,
+    kind: MemoryKind,
+    address: bigint,
+    byteLength: number,
+    free?: () => void,
+    bytes?: Uint8Array,
+  ) {
     super(scope, "buffer", address);
     this.kind = kind;
     this.byteLength = byteLength;
+    this.#free = free;
+    this.#isUsers = bytes !== undefined;
+    if (bytes) this.#show(bytes);
   }
 
   /** The memory as the host sees it. A pending host node keeps it until the release. */
   get bytes(): Uint8Array<ArrayBuffer> {
-    if (!this.#bytes) {
-      this.#bytes = bytesAt(this.handle, this.byteLength);
-      owners.set(this.#bytes.buffer, this);
-    }
-    return this.#bytes;
+    return (this.#bytes ?? this.#show(bytesAt(this.handle, this.byteLength))) as Uint8Array<
+      ArrayBuffer
+    >;
   }
 
-  /** The allocation whose `bytes` an array is a view of. */
-  static under({ buffer }: ArrayBufferView): Allocation | undefined {
-    return owners.get(buffer);
+  #show(bytes: Uint8Array): Uint8Array {
+    owners.set(bytes.buffer, (owners.get(bytes.buffer) ?? new Set<Allocation>()).add(this));
+    return this.#bytes = bytes;
+  }
+
+  /** Whether the user has moved `bytes` into an `ArrayBuffer` that is beyond our reach. */
+  protected get isTransferred(): boolean {
+    return this.#bytes?.length === 0;
+  }
+
+  /** The allocation whose `bytes` an array lies within. */
+  static under(array: ArrayBufferView): Allocation | undefined {
+    const { buffer, byteOffset, byteLength } = array;
+    return owners.get(buffer)?.values().find(({ bytes }) =>
+      byteOffset >= bytes.byteOffset && byteOffset + byteLength <= bytes.byteOffset + bytes.length
+    );
+  }
+
+  /** Whether any byte of an array is among an allocation's `bytes`. */
+  static overlaps({ buffer, byteOffset, byteLength }: ArrayBufferView): boolean {
+    return [...owners.get(buffer) ?? []].some(({ bytes }) =>
+      byteOffset < bytes.byteOffset + bytes.length && bytes.byteOffset < byteOffset + byteLength
+    );
   }
 
   /** Checks that a copy issued on `device` may touch it. */
@@ -51,14 +87,23 @@ export class Allocation extends ResourceState {
   }
 
   protected release(address: bigint): void {
-    const view = this.#bytes?.buffer;
+    const [view, isTransferred] = [
+      this.#bytes?.buffer as ArrayBuffer | undefined,
+      this.isTransferred,
+    ];
     this.#bytes = undefined;
-    if (view && !view.detached) view.transfer(0);
+    if (view) owners.get(view)!.delete(this);
+    if (view && !this.#isUsers) {
+      // The ArrayBuffer that it moved to cannot be detached, and would crash whoever read it.
+      if (isTransferred) return this.device.synchronize();
+      view.transfer(0);
+    }
     for (const visitor of this.#visitors ?? []) visitor.synchronize();
     this.free(address);
   }
 
   protected free(address: bigint): void {
+    if (this.#free) return this.#free();
     const call = this.kind === "pinned" ? "hipHostFree" : "hipFree";
     this.scope.ok(call, this.device.enter()[call](address));
   }
@@ -101,17 +146,19 @@ export function allocatePitched(
   requireInteger("The size in bytes", (widthBytes + 512) * rows, 1);
   const api = scope.device.enter();
   const size = { width: BigInt(widthBytes), height: BigInt(height) };
-  let ptr: bigint, pitch: bigint;
-  if (depth === undefined) {
-    const status = api.hipMallocPitch(OUT64, OUT64.subarray(1), size.width, size.height);
-    allocated(scope, "hipMallocPitch", status, widthBytes * rows);
-    [ptr, pitch] = OUT64;
-  } else {
-    const out = pack(hipPitchedPtr, {});
-    const status = api.hipMalloc3D(out, pack(hipExtent, { ...size, depth: BigInt(depth) }));
-    allocated(scope, "hipMalloc3D", status, widthBytes * rows);
-    ({ ptr, pitch } = unpack(hipPitchedPtr, out));
+  const out = pack(hipPitchedPtr, {});
+  const [call, status] = depth === undefined
+    ? ["hipMallocPitch", api.hipMallocPitch(OUT64, OUT64.subarray(1), size.width, size.height)]
+    : ["hipMalloc3D", api.hipMalloc3D(out, pack(hipExtent, { ...size, depth: BigInt(depth) }))];
+  // Up to HIP 6.1, a GPU with no image support, such as an MI300, refuses both calls.
+  if (!scope.exact && scope.handled(status) === hipError_t.hipErrorInvalidValue) {
+    const pitch = Math.ceil(widthBytes / ALIGNMENT) * ALIGNMENT;
+    return { allocation: allocate(scope, "device", pitch * rows), pitch };
   }
+  allocated(scope, call, status, widthBytes * rows);
+  const { ptr, pitch } = depth === undefined
+    ? { ptr: OUT64[0], pitch: OUT64[1] }
+    : unpack(hipPitchedPtr, out);
   const allocation = new Allocation(scope, "device", ptr, Number(pitch) * rows);
   return { allocation, pitch: Number(pitch) };
 }

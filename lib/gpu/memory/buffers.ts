@@ -1,9 +1,18 @@
 /** The owners of memory: views that free their allocation when they are disposed. */
 
 import type { Scope } from "../scope.ts";
+import type { StreamState } from "../stream_state.ts";
 import { requireInteger } from "../validate.ts";
-import { allocate, allocatePitched, type Allocation, type MemoryKind } from "./allocation.ts";
-import { linear, Span, spanOf } from "./span.ts";
+import {
+  ALIGNMENT,
+  allocate,
+  allocatePitched,
+  type Allocation,
+  type MemoryKind,
+} from "./allocation.ts";
+import { guardUnits, withinGuards } from "./guards.ts";
+import { allocateOnStream } from "./ordered.ts";
+import { Span, spanOf, wholeOf } from "./span.ts";
 import { baseOf, BufferView, Region } from "./views.ts";
 
 /** The size of a pitched allocation. */
@@ -26,7 +35,10 @@ export class DeviceBuffer extends BufferView implements Disposable {
 
 /** Pinned or managed memory, which the host can also reach directly. */
 export class HostBuffer extends DeviceBuffer {
-  /** The memory itself. Wait for device work before touching it. Disposal detaches the array. */
+  /**
+   * The memory itself. Wait for device work before touching it. Disposal detaches the array, unless
+   * it is one that was registered.
+   */
   get bytes(): Uint8Array<ArrayBuffer> {
     return spanOf(this).allocation.bytes;
   }
@@ -59,18 +71,44 @@ export class PitchedBuffer extends Region implements Disposable {
   }
 }
 
+function allocateLinear(
+  scope: Scope,
+  byteLength: number,
+  make: (size: number) => Allocation,
+): Span {
+  const margin = guardUnits(scope, ALIGNMENT) * ALIGNMENT;
+  return wholeOf(
+    withinGuards(make(requireInteger("byteLength", byteLength, 1) + 2 * margin), margin),
+  );
+}
+
 /** Allocates linear memory. */
 export function allocateBuffer(
   scope: Scope,
   byteLength: number,
   kind: MemoryKind = "device",
 ): DeviceBuffer {
-  return bufferOver(allocate(scope, kind, byteLength));
+  return new DeviceBuffer(allocateLinear(scope, byteLength, (size) => allocate(scope, kind, size)));
+}
+
+/** Allocates in a stream's order. A graph's memory comes and goes, so it can have no guards. */
+export function allocateOrderedBuffer(
+  scope: Scope,
+  byteLength: number,
+  stream: StreamState,
+): DeviceBuffer {
+  if (stream.capturing) return bufferOver(allocateOnStream(scope, byteLength, stream));
+  return new DeviceBuffer(allocateLinear(scope, byteLength, (size) => {
+    const allocation = allocateOnStream(scope, size, stream);
+    // Guards are written and read outside the stream's order.
+    if (size > byteLength) stream.synchronize();
+    return allocation;
+  }));
 }
 
 /** Allocates linear memory that the host can reach. */
 export function allocateHostBuffer(scope: Scope, byteLength: number, kind: MemoryKind): HostBuffer {
-  return new HostBuffer(new Span(allocate(scope, kind, byteLength), 1, linear(0, byteLength)));
+  return new HostBuffer(allocateLinear(scope, byteLength, (size) => allocate(scope, kind, size)));
 }
 
 /** Allocates padded rows, or slices of them. */
@@ -82,7 +120,12 @@ export function allocatePitchedBuffer(
   const width = requireInteger("widthBytes", extent.widthBytes, 1);
   const height = requireInteger("height", extent.height, 1);
   const slices = dimensions === 3 ? requireInteger("depth", extent.depth, 1) : undefined;
-  const { allocation, pitch } = allocatePitched(scope, width, height, slices);
+  // Guards are whole rows, or whole slices.
+  const rowsInUnit = slices ? height : 1;
+  const units = guardUnits(scope, Math.ceil(width / ALIGNMENT) * ALIGNMENT * rowsInUnit);
+  const { allocation, pitch } = slices
+    ? allocatePitched(scope, width, height, slices + 2 * units)
+    : allocatePitched(scope, width, height + 2 * units, undefined);
   const layout = {
     offset: 0,
     width,
@@ -91,10 +134,12 @@ export function allocatePitchedBuffer(
     pitch,
     slicePitch: pitch * height,
   };
-  return new PitchedBuffer(new Span(allocation, dimensions, layout));
+  return new PitchedBuffer(
+    new Span(withinGuards(allocation, units * rowsInUnit * pitch), dimensions, layout),
+  );
 }
 
 /** The buffer that owns a linear allocation. */
 export function bufferOver(allocation: Allocation): DeviceBuffer {
-  return new DeviceBuffer(new Span(allocation, 1, linear(0, allocation.byteLength)));
+  return new DeviceBuffer(wholeOf(allocation));
 }

@@ -39,7 +39,7 @@ function endOf(device: Device, name: string, end: Memory | ArrayBufferView): End
       return { address: addressOf(end), layout, dimensions: 1, place: "array", owner: end };
     }
     allocation.visitFrom(device);
-    const address = allocation.handle + BigInt(end.byteOffset);
+    const address = allocation.handle + BigInt(end.byteOffset - allocation.bytes.byteOffset);
     return { address, layout, dimensions: 1, place: allocation.kind, owner: allocation };
   }
   if (!(end instanceof SpanFacade)) throw notA(name, "a buffer, a region or a typed array", end);

@@ -1,9 +1,8 @@
 /** The toolkit's own fill kernel, for any pattern, alignment and shape. */
 
-import { type KernelLaunch, KernelState } from "../kernel/kernel.ts";
-import { compileModule } from "../kernel/module.ts";
+import type { KernelLaunch, KernelState } from "../kernel/kernel.ts";
+import { buildModule } from "../kernel/module_state.ts";
 import type { Scope } from "../scope.ts";
-import { stateOf } from "../state.ts";
 import type { Stream } from "../stream.ts";
 import { streamOn } from "../stream_state.ts";
 import { parsePattern, type Pattern } from "./pattern.ts";
@@ -42,9 +41,9 @@ extern "C" __global__ void fill_address(unsigned char* base, Walk w) { fill<true
 const CHUNKS_PER_THREAD = 2;
 
 function fillKernels(scope: Scope): KernelState[] {
-  const module = compileModule(scope, SOURCE, {});
+  const module = buildModule(scope, SOURCE, {});
   return ["fill_repeating", "fill_address"]
-    .map((name) => stateOf(KernelState, module.kernel(name, WALK_PARAMETERS)));
+    .map((name) => module.kernel(name, WALK_PARAMETERS));
 }
 
 function planFill(span: Span, pattern: Pattern): [KernelState, WalkPlan] {

@@ -9,7 +9,7 @@ import type { Stream } from "../stream.ts";
 import { streamOn, type StreamState } from "../stream_state.ts";
 import { describe, requireInteger } from "../validate.ts";
 import { fill } from "./fill.ts";
-import { isContiguous, linear, rowOffset, sizeOf, Span } from "./span.ts";
+import { isContiguous, linear, rowOffset, simplest, sizeOf, Span } from "./span.ts";
 
 /** How to read a memset's value. */
 export interface MemsetOptions {
@@ -34,10 +34,13 @@ export function requireElements(span: Span, value: number, elementSize: number):
     throw new RangeError(`elementSize must be 1, 2 or 4, not ${describe(elementSize)}`);
   }
   requireInteger("value", value, 0, elementSize === 2 ? 0xffff : 0xffffffff);
+  // Borrowed memory may begin anywhere.
+  const start = Number(span.address % 16n);
   for (const part of ["offset", "width", "pitch"] as const) {
-    if (span[part] % elementSize === 0) continue;
+    const bytes = part === "offset" && (start - span.offset) % 16 ? start : span[part];
+    if (bytes % elementSize === 0) continue;
     throw new RangeError(
-      `The view is misaligned: its ${part} of ${span[part]} bytes is not a multiple of ` +
+      `The view is misaligned: its ${part} of ${bytes} bytes is not a multiple of ` +
         `elementSize ${elementSize}. Use fill() for any alignment`,
     );
   }
@@ -97,19 +100,45 @@ export function memset(span: Span, value: number, elementSize: number, stream?: 
   } else if (span.dimensions === 1 || elementSize === 1) {
     const bugs = memsetBugs(scope, whole, capture ? "capture" : "stream");
     const filled = scope.repairs(bugs);
-    if (filled) fill(span, patternOf(whole), stream);
+    if (filled) fillInstead(whole, stream);
     else issue(whole, queue);
     capture?.add(queue!, filled ? { ...whole, standIn: { kind: "kernel", bugs } } : whole);
-    // As HIP's own does, a blocking memset of host memory ends before it returns.
-    if (filled && !queue && allocation.kind !== "device") device.nullStream.synchronize();
   } else {
-    // HIP has no pitched memset of wider elements before 7.1, and that one miscounts the width.
-    const rows = isContiguous(span) ? 1 : span.height * span.depth;
+    memsetWideRows(whole, stream);
+  }
+}
+
+/** Beyond this many rows, one kernel does the work of a call for each. */
+const MOST_ROWS = 1024;
+
+/** HIP has no pitched memset of wider elements before 7.1, and none that is always right since. */
+function memsetWideRows(whole: Memset, stream: Stream | undefined): void {
+  const { span, value, elementSize } = whole;
+  const { allocation, allocation: { scope, device } } = span;
+  const layout = simplest(span), rows = layout.height * layout.depth;
+  const queue = streamOn(device, stream);
+  const width = layout.depth === 1 && rows > 1 && !queue.capturing &&
+    device.backend.memset2DWidth?.(layout.width, elementSize);
+  if (width) {
+    const call = elementSize === 2 ? "hipMemsetD2D16" : "hipMemsetD2D32";
+    const shape = [span.address, BigInt(layout.pitch), value, BigInt(width), BigInt(rows)] as const;
+    if (stream) scope.ok(`${call}Async`, device.enter()[`${call}Async`](...shape, queue.handle));
+    else scope.ok(call, device.enter()[call](...shape));
+  } else if (rows > MOST_ROWS && !scope.exact) {
+    fillInstead(whole, stream);
+  } else {
     for (let row = 0; row < rows; row++) {
-      const layout = linear(rowOffset(span, row), sizeOf(span) / rows);
-      memset(new Span(allocation, 1, layout), value, elementSize, stream);
+      const part = new Span(allocation, 1, linear(rowOffset(layout, row), layout.width));
+      memset(part, value, elementSize, stream);
     }
   }
+}
+
+function fillInstead(whole: Memset, stream: Stream | undefined): void {
+  fill(whole.span, patternOf(whole), stream);
+  // As HIP's own does, a blocking memset of host memory ends before it returns.
+  const { kind, device } = whole.span.allocation;
+  if (!stream && kind !== "device") device.nullStream.synchronize();
 }
 
 function issue({ span, value, elementSize }: Memset, queue: StreamState | undefined): void {

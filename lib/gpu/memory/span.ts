@@ -20,7 +20,7 @@ export interface Layout {
   readonly slicePitch: number;
 }
 
-/** A single run of bytes. */
+/** A single row of bytes. */
 export function linear(offset: number, width: number): Layout {
   return { offset, width, height: 1, depth: 1, pitch: width, slicePitch: width };
 }
@@ -116,12 +116,17 @@ export class Span implements Layout {
 
   /** The whole of its allocation, as linear memory. */
   get base(): Span {
-    return new Span(this.allocation, 1, linear(0, this.allocation.byteLength));
+    return wholeOf(this.allocation);
   }
 
   get address(): bigint {
     return this.addressOn(this.allocation.device);
   }
+}
+
+/** All of an allocation, as linear memory. */
+export function wholeOf(allocation: Allocation): Span {
+  return new Span(allocation, 1, linear(0, allocation.byteLength));
 }
 
 let spanIn: (value: object) => Span | undefined;

@@ -2,7 +2,7 @@
 
 import { hostArray } from "../../../ffi/host_array.ts";
 import type { StreamOption } from "../stream.ts";
-import { requireInteger } from "../validate.ts";
+import { notA, requireInteger } from "../validate.ts";
 import type { MemoryKind } from "./allocation.ts";
 import { copy } from "./copy.ts";
 import { fill } from "./fill.ts";
@@ -36,6 +36,14 @@ export interface PitchOptions {
   height: number;
   /** Slices. Given this, the view is three-dimensional. */
   depth?: number;
+}
+
+/** A typed array's class. */
+export interface ArrayType<T extends ArrayBufferView = ArrayBufferView> {
+  /** Makes a view of a whole buffer. */
+  new (buffer: ArrayBuffer): T;
+  /** The bytes in each element. */
+  readonly BYTES_PER_ELEMENT: number;
 }
 
 /** What buffers and regions have in common. */
@@ -77,7 +85,15 @@ export abstract class Memory extends SpanFacade {
   read(options?: { into?: undefined }): Uint8Array<ArrayBuffer>;
   /** Downloads the bytes, with rows packed, into the start of an array, and returns that array. */
   read<T extends ArrayBufferView>(options: { into: T } & StreamOption): T;
-  read(options?: { into?: ArrayBufferView } & StreamOption): ArrayBufferView {
+  /** Downloads the bytes, with rows packed, into a new array of a type such as `Float32Array`. */
+  read<T extends ArrayBufferView>(type: ArrayType<T>): T;
+  read(options?: ArrayType | { into?: ArrayBufferView } & StreamOption): ArrayBufferView {
+    if (typeof options === "function") {
+      const { name, BYTES_PER_ELEMENT: size } = options;
+      if (!size) throw notA("type", "a typed array's class", options);
+      if (this.byteLength % size === 0) return new options(this.read().buffer);
+      throw new RangeError(`A ${name} needs a multiple of ${size} bytes, not ${this.byteLength}`);
+    }
     const into = options?.into ?? hostArray(this.byteLength);
     copy(spanOf(this).allocation.scope, this, into, options?.stream);
     return into;
@@ -89,7 +105,7 @@ export abstract class Memory extends SpanFacade {
   }
 }
 
-/** A run of bytes in a buffer. */
+/** Consecutive bytes of a buffer. */
 export class BufferView extends Memory {
   /** The bytes from `begin` up to `end`. Unlike a typed array's, offsets out of range throw. */
   subarray(begin = 0, end: number = spanOf(this).width): BufferView {

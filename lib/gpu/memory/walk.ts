@@ -19,7 +19,8 @@ struct Walk {
   i64 step, limit;        // the bytes in a step, and in the allocation
   u64 repeated[4];        // the pattern, repeated to 32 bytes
   unsigned period, seed;  // period 0 is the address pattern
-  unsigned lead, axis;    // lead: chunks to start early, so that wavefronts begin on a cache line
+  unsigned lead;          // chunks to start early, so that wavefronts begin on a cache line
+  unsigned short axis, skew;  // skew: how far borrowed memory starts from a 16-byte boundary
 };
 ${ADDRESS_WORD_SOURCE}
 
@@ -27,6 +28,17 @@ __device__ __forceinline__ uint4 address_chunk(u64 offset, unsigned seed) {
   unsigned low = (unsigned)(offset >> 2), high = (unsigned)(offset >> 34);
   return make_uint4(address_word(low, high, seed), address_word(low + 1, high, seed),
                     address_word(low + 2, high, seed), address_word(low + 3, high, seed));
+}
+
+__device__ __forceinline__ uint4 skewed_address_chunk(i64 offset, unsigned seed) {
+  unsigned words[5], shift = (offset & 3) * 8;
+#pragma unroll
+  for (int i = 0; i < 5; i++) {
+    const u64 index = (offset >> 2) + i;
+    words[i] = address_word((unsigned)index, (unsigned)(index >> 32), seed);
+    if (i > 0) words[i - 1] = (unsigned)(((u64)words[i] << 32 | words[i - 1]) >> shift);
+  }
+  return make_uint4(words[0], words[1], words[2], words[3]);
 }
 
 // Every period divides 720720, and a constant divisor spares a 64-bit division.
@@ -50,7 +62,7 @@ template <bool ADDRESS> struct Cursor {
   __device__ __forceinline__ Cursor(const Walk& w) : w(w) {
     const i64 y = blockIdx.y * blockDim.y + threadIdx.y, z = blockIdx.z * blockDim.z + threadIdx.z;
     const i64 row = w.offset + z * w.slice_pitch + y * w.pitch;
-    x = ((i64)(blockIdx.x * blockDim.x + threadIdx.x) - w.lead) * 16 - (row & 15);
+    x = ((i64)(blockIdx.x * blockDim.x + threadIdx.x) - w.lead) * 16 - ((row + w.skew) & 15);
     at = end = row + x;
     if (x < w.width && y < w.height && z < w.depth) {
       end += w.axis == 0 ? w.width - x : w.axis == 1 ? (w.height - y) * w.pitch : (w.depth - z) * w.slice_pitch;
@@ -58,7 +70,9 @@ template <bool ADDRESS> struct Cursor {
     if (!ADDRESS) repeating = repeating_chunk(w, (z * w.height + y) * w.width + x);
   }
   __device__ __forceinline__ void advance() { at += w.step, x += w.axis == 0 ? w.step : 0; }
-  __device__ __forceinline__ uint4 value() const { return ADDRESS ? address_chunk(at, w.seed) : repeating; }
+  __device__ __forceinline__ uint4 value() const {
+    return !ADDRESS ? repeating : w.skew ? skewed_address_chunk(at, w.seed) : address_chunk(at, w.seed);
+  }
   __device__ __forceinline__ bool whole() const { return x >= 0 && x <= w.width - 16; }
   __device__ __forceinline__ int from() const { return x < 0 ? (int)-x : 0; }
   __device__ __forceinline__ int to() const { return x > w.width - 16 ? (int)(w.width - x) : 16; }
@@ -98,15 +112,16 @@ function setSize(index: number, size: number): void {
 export function planWalk(
   allocation: Allocation,
   layout: Layout,
-  content: ParsedPattern,
+  pattern: ParsedPattern,
   chunksPerThread: number,
 ): WalkPlan {
   const { offset, width, height, depth, pitch, slicePitch } = simplest(layout);
-  const period = content instanceof Uint8Array ? content.length : 0;
+  const period = pattern instanceof Uint8Array ? pattern.length : 0;
+  const skew = Number(allocation.handle % BigInt(LINE));
   // Every row begins at the same place within a block of this many bytes.
   const alike = height === 1 ? LINE : LINE / repeatsIn(LINE, pitch);
-  const lead = width >= 1024 && alike === LINE ? offset % LINE >> 4 : 0;
-  const misalignment = offset % Math.min(alike, 16) + Math.max(16 - alike, 0);
+  const lead = width >= 1024 && alike === LINE ? (skew + offset) % LINE >> 4 : 0;
+  const misalignment = (skew + offset) % Math.min(alike, 16) + Math.max(16 - alike, 0);
   const columns = lead + Math.ceil((misalignment + width) / 16);
 
   const blockX = covering(columns, THREADS);
@@ -121,9 +136,9 @@ export function planWalk(
 
   const axis = grid.indexOf(Math.max(grid[0], grid[1], grid[2]));
   const blockBytes = block[axis] * (axis === 0 ? 16 : axis === 1 ? pitch : slicePitch);
-  const blockContent = block[axis] * (axis === 0 ? 16 : axis === 1 ? width : width * height);
+  const blockPayload = block[axis] * (axis === 0 ? 16 : axis === 1 ? width : width * height);
   const aligning = repeatsIn(16, blockBytes);
-  const multiple = aligning * repeatsIn(period || 1, aligning * blockContent);
+  const multiple = aligning * repeatsIn(period || 1, aligning * blockPayload);
   const filling = BUSY * allocation.device.limits.computeUnits * grid[axis] /
     (grid[0] * grid[1] * grid[2]);
   const wanted = Math.min(
@@ -141,11 +156,11 @@ export function planWalk(
   setSize(6, grid[axis] * blockBytes);
   setSize(7, allocation.byteLength);
   for (let i = 0; i < 32; i++) {
-    WALK[64 + i] = i < period ? (content as Uint8Array)[i] : WALK[64 + i - period];
+    WALK[64 + i] = i < period ? (pattern as Uint8Array)[i] : WALK[64 + i - period];
   }
   WORDS[24] = period;
-  WORDS[25] = content instanceof Uint8Array ? 0 : content.seed;
+  WORDS[25] = pattern instanceof Uint8Array ? 0 : pattern.seed;
   WORDS[26] = lead;
-  WORDS[27] = axis;
+  WORDS[27] = axis | skew % 16 << 16;
   return { grid, block, walk: WALK };
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { open } from "../../../mod.ts";
 import { cacheFolder, readCache, writeCache } from "../../../lib/gpu/kernel/cache.ts";
-import { temporaryFolder } from "../../support.ts";
+import { BACKEND, temporaryFolder } from "../../support.ts";
 import { isolated, kernels } from "./helpers.ts";
 
 /** Points the cache at an empty folder until the end of the `using` scope. */
@@ -51,8 +51,72 @@ Deno.test("the cache is keyed by source, options, target and compiler", () => {
   assert.deepEqual(variants.map((it) => runs(...it)), [1, 1, 1, 1, 1]);
   assert.deepEqual(variants.map((it) => runs(...it)), [0, 0, 0, 0, 0]);
   assert.equal(runs("// a", { cache: false }), 1);
-  assert.deepEqual([runs('#include "mine.h"'), runs('#include "mine.h"')], [1, 1]);
 });
+
+Deno.test("nothing is cached that a file or the time could change", () => {
+  using gpu = open();
+  const runs = withCountingCompiler(gpu, kernels(gpu).module.image);
+  using _cache = emptyCache();
+  const traits = { fatalOptions: undefined };
+  const again = (
+    source,
+    ...options
+  ) => (runs(source, { options }, traits), runs(source, { options }, traits));
+  const sources = [
+    '#include "mine.h"',
+    '#include "hip/mine.h"',
+    "#include <hip/mine.h>",
+    "#/**/ include_next NAME",
+    "#inc\\\r\nlude NAME",
+    "%:import NAME",
+    "#embed NAME",
+    "#if __has_include(NAME)\n#endif",
+    'asm(".incbin \\"file\\"");',
+    "auto when = __TIME__;",
+  ];
+  for (const source of sources) assert.equal(again(source), 1, source);
+  const options = [
+    "-include mine.h",
+    "-includemine",
+    "-Wp,-include,mine.h",
+    "-Xclang -include -Xclang mine.h",
+    "-imacros mine.h",
+    "--pre-include=mine.h",
+    "-Ifolder",
+    "@options",
+    "--config=mine",
+    "-fprofile-use",
+    "-fpass-plugin=mine",
+    "-DWHEN=__DATE__",
+  ];
+  for (const option of options) assert.equal(again("// a", ...option.split(" ")), 1, option);
+  assert.equal(again("#include <cstdint>", "-O3", "-DA=b/c", "-ffast-math", "-mllvm", "-a=3"), 0);
+});
+
+Deno.test(
+  "a header that a variable brings in is read afresh",
+  { ignore: BACKEND === "nvidia" },
+  async () => {
+    using cache = emptyCache();
+    const option = `-include ${cache.path}/mine.h`;
+    const env = BACKEND === "amd"
+      ? { HIPRTC_COMPILE_OPTIONS_APPEND: option }
+      : { CXX: `c++ ${option}` };
+    const body = () => {
+      using gpu = open();
+      using out = gpu.malloc(1);
+      gpu.compile('extern "C" __global__ void k(char* out) { *out = VALUE; }').kernel("k").launch(
+        ONE,
+        out,
+      );
+      console.log(out.read()[0]);
+    };
+    for (const value of [1, 2]) {
+      Deno.writeTextFileSync(`${cache.path}/mine.h`, `#define VALUE ${value}\n`);
+      assert.equal(await isolated(body, { env }), `${value}\n`);
+    }
+  },
+);
 
 Deno.test("a torn, altered or foreign entry is compiled again and replaced", () => {
   using gpu = open();

@@ -144,3 +144,28 @@ Deno.test("an observer hears of a call that the backend does not serve", () => {
   assert.deepEqual([gpu.raw.hipDeviceSynchronize(), gpu.raw.hipDeviceReset()], [0, 801]);
   assert.deepEqual(calls, ["hipDeviceReset"]);
 });
+
+testOnTwo("a blocking copy between devices follows earlier work on both", "right\n", () => {
+  const gpus = [open(), open({ device: 1 })];
+  const [source, target] = gpus.map((gpu) => ({ ...kernels(gpu), gpu, stream: gpu.stream() }));
+  for (const issuer of gpus) {
+    for (const allocator of ["malloc", "mallocHost"]) {
+      for (const box of [BOXES[0], BOXES[3], BOXES[6]]) {
+        const [from, to] = [source, target].map(({ gpu, late, slowly, stream }, i) => {
+          const buffer = gpu[allocator](1024);
+          buffer.write(new Uint8Array(1024));
+          return [buffer, () => late.launch({ ...ONE, stream }, boxIn(buffer, box), 7 + i, slowly)];
+        });
+        for (const [, writeLate] of [from, to]) writeLate();
+        issuer.copy({ from: boxIn(from[0], box), to: boxIn(to[0], box) });
+        assert.equal(boxIn(to[0], box).read()[0], 7, `${issuer.index} ${allocator} ${box.height}`);
+      }
+    }
+  }
+  refuses(
+    TypeError,
+    /belongs to device 1, not device 0/,
+    () => gpus[0].adopt(gpus[1].malloc(1).address, 1),
+  );
+  console.log("right");
+});

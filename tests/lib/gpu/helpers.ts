@@ -13,6 +13,7 @@ export function seeded(defaultRuns) {
 export const ONE = { grid: 1, block: 1 };
 
 const SOURCE = `
+__device__ unsigned char counter[700];
 extern "C" __global__ void add(unsigned char* bytes, unsigned count, unsigned char amount) {
   for (unsigned i = threadIdx.x; i < count; i += blockDim.x) bytes[i] += amount;
 }
@@ -65,11 +66,6 @@ export function refuses(Kind, message, call) {
     assert.match(error.message, message);
     return true;
   });
-}
-
-/** Whether an error is the refusal of a known bug. */
-export function isRefusal(error) {
-  return error instanceof TypeError && error.message.startsWith("Known bug ");
 }
 
 /**

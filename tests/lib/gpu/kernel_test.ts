@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { CompileError, open } from "../../../mod.ts";
+import { CompileError, hipDeviceAttribute_t, open } from "../../../mod.ts";
 import { BACKEND, SOFT_GPU } from "../../support.ts";
 import { assertBytes, isolated, kernels, ONE, refuses } from "./helpers.ts";
 
@@ -128,6 +128,7 @@ Deno.test("a launch beyond the device's limits, or of 2^32 threads, is refused",
   const shapes = [
     [{ grid: 2 ** 24, block: 256 }, /below 2\^32/],
     [{ grid: 2 ** 32, block: 1 }, /grid/],
+    [{ grid: 2 ** 24 + 1, block: 256 }, /below 2\^32/],
     [{ grid: [1, 2 ** 24], block: [1, 256] }, /grid/],
     [{ grid: [1, 1, 2 ** 26], block: [1, 1, 64] }, /grid/],
     [{ grid: 1, block: [64, 32] }, /Threads per block/],
@@ -137,6 +138,27 @@ Deno.test("a launch beyond the device's limits, or of 2^32 threads, is refused",
   for (const [shape, message] of shapes) {
     refuses(RangeError, message, () => late.launch(shape, buffer, 1, 0));
     refuses(RangeError, message, () => graph.kernel(late, shape, buffer, 1, 0));
+  }
+});
+
+Deno.test("2^32 threads in y or z are refused, however large a grid the device claims", () => {
+  using plain = open();
+  const { api } = plain.backend;
+  const roomy = [
+    hipDeviceAttribute_t.hipDeviceAttributeMaxGridDimY,
+    hipDeviceAttribute_t.hipDeviceAttributeMaxGridDimZ,
+  ];
+  const value = (out, id, device) =>
+    roomy.includes(id) ? (out[0] = 2 ** 31 - 1, 0) : api.hipDeviceGetAttribute(out, id, device);
+  const backend = {
+    ...plain.backend,
+    api: Object.create(api, { hipDeviceGetAttribute: { value } }),
+  };
+  using gpu = open({ backend });
+  const [{ late }, buffer] = [kernels(gpu), gpu.malloc(1)];
+  for (const axis of [1, 2]) {
+    const shape = { grid: [1, 1, 1].with(axis, 2 ** 26), block: [1, 1, 1].with(axis, 64) };
+    refuses(RangeError, /below 2\^32/, () => late.launch(shape, buffer, 1, 0));
   }
 });
 
@@ -219,11 +241,41 @@ Deno.test({
     }).then(() => {}),
 });
 
-Deno.test("source may include hip_runtime.h where no headers are installed", () => {
+Deno.test("source may include the usual headers where none is installed", () => {
   using gpu = open();
-  const source =
-    "#include <hip/hip_runtime.h>\r\n__global__ void k(size_t* out) { *out = __LINE__; }";
-  const out = gpu.malloc(8);
-  gpu.compile(source).kernel("k", ["ptr"]).launch({ grid: 1, block: 1 }, out);
-  assert.equal(out.read()[0], 2);
+  const headers = ["hip/hip_runtime.h", "hip/hip_fp16.h", "cstdint", "stdint.h", "cstddef"];
+  const source = `\uFEFF${headers.map((name) => `#include <${name}>\r\n`).join("")}
+    __global__ void k(std::int64_t* out, uint8_t small, std::size_t size, float x) {
+      out[0] = __LINE__;
+      out[1] = INT64_MIN + UINT32_MAX + UINT64_C(1) * small + size + sizeof(uintptr_t);
+      out[2] = (int16_t)__half2float(__hadd(__float2half(x), __float2half(1.0f)));
+    }`;
+  const out = gpu.malloc(24);
+  gpu.compile(source).kernel("k").launch(ONE, out, 200, 3, 2048);
+  assert.deepEqual([...out.read(BigInt64Array)], [8n, -(2n ** 63n) + 2n ** 32n + 210n, 2048n]);
+  for (const own of ["", "typedef unsigned uint32_t;"]) {
+    const kernel = gpu.compile(`${own} __global__ void k(uint32_t) {}`).kernel("k");
+    assert.deepEqual(kernel.signature, ["u32"]);
+  }
 });
+
+Deno.test(
+  "options on which the compiler would exit are an error",
+  { ignore: BACKEND !== "amd" },
+  async () => {
+    await isolated(() => {
+      using gpu = open();
+      const compile = (...options) => gpu.compile("__global__ void k() {}", { options });
+      refuses(
+        CompileError,
+        /end the process:\n.*Unknown.*-no-such/,
+        () => compile("-mllvm", "-no-such"),
+      );
+      refuses(CompileError, /end the process/, () => compile("-mllvm", "-help"));
+      compile("-mllvm", "-unroll-threshold=7").kernel("k");
+    });
+    await isolated(() => {
+      refuses(CompileError, /-no-such/, () => open().compile("__global__ void k() {}"));
+    }, { env: { HIPRTC_COMPILE_OPTIONS_APPEND: "-mllvm -no-such" } });
+  },
+);

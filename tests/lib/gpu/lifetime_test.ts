@@ -14,16 +14,22 @@ Deno.test("everything refuses use after disposal, and takes a second disposal", 
     gpu.event(),
   ];
   const image = gpu.mallocPitch({ widthBytes: 2, height: 2 });
+  const others = [
+    gpu.register(new Uint8Array(4)),
+    gpu.upload(new Uint8Array(4)),
+    gpu.malloc(4, { stream }),
+  ];
+  const variable = module.global("counter");
   const [view, region, graph] = [buffer.subarray(1), image.region(), gpu.graph()];
   const node = graph.memset(buffer, 0);
   const [exec, survivor] = [graph.instantiate(), graph.instantiate()];
   const live = { buffer: gpu.malloc(4), stream: gpu.stream(), graph: gpu.graph(), ...kernels(gpu) };
-  for (const resource of [module, buffer, host, stream, event, image, graph, exec]) {
+  for (const resource of [module, buffer, host, stream, event, image, graph, exec, ...others]) {
     dispose(resource);
     dispose(resource);
   }
   const uses = [
-    ...[buffer, host, image, view, region].flatMap((memory) => [
+    ...[buffer, host, image, view, region, variable, ...others].flatMap((memory) => [
       () => memory.address,
       () => memory.memset(0),
       () => memory.fill(0),
@@ -37,6 +43,10 @@ Deno.test("everything refuses use after disposal, and takes a second disposal", 
     () => buffer.subarray(1),
     () => image.flat,
     () => host.bytes,
+    () => others[0].bytes,
+    () => module.global("counter"),
+    () => stream.host(() => {}),
+    () => gpu.malloc(1, { stream }),
     () => module.kernel("late", ["ptr", "u8", "u32"]),
     () => late.launch(ONE, live.buffer, 0, 0),
     () => live.graph.kernel(late, ONE, live.buffer, 0, 0),
@@ -64,11 +74,20 @@ Deno.test("disposing a Gpu disposes what it made, and not what another made", ()
   using other = open();
   const gpu = open();
   const [mine, theirs] = [gpu.malloc(1), other.malloc(1)];
+  const adopted = gpu.adopt(theirs.address, 1);
   mine.fill(1);
   dispose(gpu);
   dispose(gpu);
   assert.equal(gpu.liveHandles, 0);
-  for (const use of [() => mine.read(), () => gpu.malloc(1), () => gpu.stream(), () => gpu.raw]) {
+  for (
+    const use of [
+      () => mine.read(),
+      () => adopted.read(),
+      () => gpu.malloc(1),
+      () => gpu.stream(),
+      () => gpu.raw,
+    ]
+  ) {
     refuses(TypeError, /was disposed/, use);
   }
   theirs.fill(2);
@@ -99,6 +118,15 @@ Deno.test("a graph whose buffer, array, module or event is gone is refused", asy
     [() => gpu.malloc(1), (it) => built((graph) => graph.fill(it, 1))],
     [() => gpu.malloc(1), (it) => built((graph) => graph.kernel(late, ONE, it, 1, 0))],
     [() => gpu.mallocHost(1), (it) => built((graph) => graph.copy({ from: kept, to: it.bytes }))],
+    [
+      () => gpu.register(new Uint8Array(1)),
+      (it) => built((graph) => graph.copy({ from: kept, to: it.bytes })),
+    ],
+    [
+      () => gpu.malloc(1, { stream }),
+      (it) => (stream.synchronize(), built((graph) => graph.memset(it, 1))),
+    ],
+    [() => kernels(gpu).module, (it) => built((graph) => graph.memset(it.global("counter"), 1))],
     [() => gpu.event(), (it) => built((graph) => graph.record(it))],
     [() => gpu.malloc(1), (it) => built((graph) => graph.child(built((g) => g.memset(it, 1))))],
     [() => gpu.malloc(1), (it) => stream.capture(() => it.memset(1, { stream }))],
@@ -228,4 +256,17 @@ Deno.test("an array that only a graph or a queued copy refers to survives collec
     console.log(downloaded.deref());
   });
   assert.equal(printed, "undefined\n");
+});
+
+Deno.test("memory whose .bytes were transferred outlives its disposal", async () => {
+  const printed = await isolated(() => {
+    using gpu = open();
+    const moves = [(it) => it.transfer(), (it) => structuredClone(it, { transfer: [it] })];
+    for (const [i, host] of [gpu.mallocHost(2 ** 23), gpu.mallocManaged(2 ** 23)].entries()) {
+      const moved = new Uint8Array(moves[i](host.bytes.fill(7).buffer));
+      host[Symbol.dispose]();
+      console.log(moved[2 ** 22]++, gpu.liveHandles);
+    }
+  });
+  assert.equal(printed, "7 1\n7 0\n");
 });

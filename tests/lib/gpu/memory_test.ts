@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { open } from "../../../mod.ts";
 import { BACKEND } from "../../support.ts";
-import { assertBytes, counting, isRefusal, LONG, refuses } from "./helpers.ts";
+import { assertBytes, counting, kernels, LONG, ONE, refuses } from "./helpers.ts";
 import { BOXES, boxIn, offsetsOf, STYLES } from "./model.ts";
 
 const KINDS = ["malloc", "mallocManaged", "mallocHost"];
@@ -65,7 +65,6 @@ Deno.test("empty views are read, set, filled and copied without effect", () => {
 Deno.test("memset sets exactly its view, for every kind, shape, element size and style", () => {
   using gpu = open();
   using stream = gpu.stream();
-  let checked = 0;
   for (const kind of KINDS) {
     using buffer = gpu[kind](1024);
     for (const box of BOXES) {
@@ -81,16 +80,16 @@ Deno.test("memset sets exactly its view, for every kind, shape, element size and
               node: (graph) => graph.memset(view, value, { elementSize }),
             });
           } catch (error) {
-            if (isRefusal(error) || /cannot skip rows/.test(error.message)) continue;
+            if (
+              style === "node" && box.rows > box.height && /cannot skip rows/.test(error.message)
+            ) continue;
             throw error;
           }
           assertBytes(buffer, expected, `${kind} ${JSON.stringify(box)} ${elementSize} ${style}`);
-          checked++;
         }
       }
     }
   }
-  assert.ok(checked > 2 * KINDS.length * BOXES.length * 3, `Only ${checked} were not refused`);
 });
 
 Deno.test("copies are right between all kinds, in every shape and style", () => {
@@ -207,4 +206,98 @@ Deno.test("gpu.raw takes the addresses of views, and returns HIP's status", () =
   assert.equal(gpu.raw.hipMemsetD8(buffer.subarray(1).address, 2, 1n), 0);
   assert.equal(gpu.raw.hipSetDevice(99), 101);
   assertBytes(buffer, [1, 2, 1]);
+});
+
+Deno.test("upload() and read(type) carry typed values", () => {
+  using gpu = open();
+  using buffer = gpu.upload(Float32Array.of(9, 1.5, -2, 3).subarray(1));
+  assert.deepEqual(buffer.read(Float32Array), Float32Array.of(1.5, -2, 3));
+  assert.deepEqual(buffer.subarray(0, 0).read(Int16Array), new Int16Array());
+  refuses(
+    RangeError,
+    /Float64Array needs a multiple of 8 bytes, not 12/,
+    () => buffer.read(Float64Array),
+  );
+  refuses(TypeError, /typed array's class/, () => buffer.read(Array));
+  refuses(TypeError, /typed array/, () => gpu.upload([1, 2]));
+  refuses(TypeError, /stream must be/, () => gpu.upload(new Uint8Array(1), { stream: 1 }));
+  assert.equal(gpu.liveHandles, 1);
+});
+
+Deno.test("a large read() is whole, although other threads fault its pages in", () => {
+  using gpu = open();
+  const bytes = Buffer.alloc(40 * 2 ** 20 + 13, counting(251));
+  using buffer = gpu.upload(bytes);
+  assert.ok(bytes.equals(buffer.read()));
+});
+
+Deno.test("rows of wider elements take one call where the runtime has a right one", () => {
+  using plain = open();
+  const calls = [];
+  const api = new Proxy({}, { get: (_, name) => (calls.push(name), plain.backend.api[name]) });
+  using gpu = open({ backend: { ...plain.backend, api } });
+  using stream = gpu.stream();
+  const hasOne = BACKEND === "nvidia" ||
+    BACKEND === "amd" && /^7\.2\./.test(gpu.backend.runtimeVersion);
+  for (const [width, height] of [[64, 5], [192, 3], [20, 1100]]) {
+    const box = { offset: 4, width, height, pitch: 260 };
+    using buffer = gpu.malloc(260 * height + 8);
+    for (const [elementSize, options] of [[2, {}], [4, { stream }]]) {
+      const expected = new Uint8Array(buffer.byteLength);
+      offsetsOf(box).forEach((at, i) => expected[at] = 0xf4c3b2a1 >>> i % elementSize * 8);
+      buffer.memset(0);
+      calls.length = 0;
+      boxIn(buffer, box).memset(0xf4c3b2a1 % 256 ** elementSize, { elementSize, ...options });
+      const made = calls.filter((name) => /^hip(Memset|ModuleLaunch)/.test(name));
+      assert.equal(made.length, hasOne || height > 1024 ? 1 : height, made.join());
+      assertBytes(buffer, expected);
+    }
+  }
+});
+
+Deno.test("pitched memory is padded by hand where the runtime refuses to", () => {
+  using plain = open();
+  const refusal = { value: () => 1 };
+  const api = Object.create(plain.backend.api, { hipMallocPitch: refusal, hipMalloc3D: refusal });
+  const [backend, extent] = [{ ...plain.backend, api }, { widthBytes: 300, height: 3, depth: 2 }];
+  using gpu = open({ backend });
+  for (const memory of [gpu.mallocPitch(extent), gpu.malloc3D(extent)]) {
+    memory.write(counting(memory.byteLength));
+    assertBytes(memory, counting(memory.byteLength));
+    assert.equal(memory.pitchBytes, 512);
+  }
+  using exact = open({ backend, allowKnownBugs: true });
+  assert.throws(() => exact.mallocPitch(extent), { call: "hipMallocPitch", code: 1 });
+});
+
+Deno.test("a failure that the library has handled is not left as the last error", () => {
+  using gpu = open();
+  const module = gpu.compile("template <int> __global__ void k() {}");
+  const [{ late, slowly }, stream, event] = [kernels(gpu), gpu.stream(), gpu.event()];
+  const calls = [
+    () => module.kernel("k<1>"),
+    () => module.kernel("absent"),
+    () => module.global("absent"),
+    () => gpu.malloc(2 ** 46),
+    () => gpu.malloc(2 ** 46, { stream }),
+    () => gpu.mallocPitch({ widthBytes: 2 ** 24, height: 2 ** 22 }),
+    () => gpu.adopt(4096n, 1),
+    () => gpu.backend.arch(99),
+    () => event.millisecondsSince(gpu.event()),
+    () => stream.capture(() => gpu.malloc(1)),
+    () => {
+      late.launch({ ...ONE, stream }, gpu.malloc(1), 1, slowly);
+      event.record(stream);
+      stream.isDone();
+      event.isDone();
+    },
+  ];
+  for (const call of calls) {
+    try {
+      call();
+    } catch { /* Only what it leaves behind matters here. */ }
+    // Before HIP 7, each call overwrites the last error, so none can stay.
+    if (BACKEND === "amd" && parseInt(gpu.backend.runtimeVersion) < 7) gpu.memory();
+    assert.equal(gpu.raw.hipGetLastError(), 0, `${call}`);
+  }
 });

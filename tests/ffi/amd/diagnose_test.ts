@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { type DeviceFacts, deviceFacts, explainNoDevice } from "../../ffi/amd/diagnose.ts";
-import { partitionMode } from "../../ffi/amd/mod.ts";
-import { scratch } from "./support.ts";
+import { type DeviceFacts, deviceFacts, explainNoDevice } from "../../../ffi/amd/diagnose.ts";
+import { partitionMode } from "../../../ffi/amd/mod.ts";
+import { scratch } from "../support.ts";
 
 const forbidden = { path: "/dev/kfd", group: "render", byCgroup: false };
 const CAUSES: [string, Partial<DeviceFacts>, string, RegExp][] = [

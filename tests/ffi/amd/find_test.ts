@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { loadAmd, rocmLibraries } from "../../ffi/amd/mod.ts";
-import { SharedLibrary } from "../../ffi/libc.ts";
-import { buildLibrary, runtimeSource, scratch } from "./support.ts";
+import { loadAmd, rocmLibraries } from "../../../ffi/amd/mod.ts";
+import { SharedLibrary } from "../../../ffi/libc.ts";
+import { buildLibrary, runtimeSource, scratch } from "../support.ts";
 
 const COMGR = "void amd_comgr_get_version() {}";
 

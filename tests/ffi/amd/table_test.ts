@@ -1,15 +1,15 @@
 import assert from "node:assert/strict";
-import { loadAmd, rocmLibraries } from "../../ffi/amd/mod.ts";
+import { loadAmd, rocmLibraries } from "../../../ffi/amd/mod.ts";
 import {
   type HipApi,
   hipChannelFormatDesc,
   hipExtent,
   hipPitchedPtr,
   SYMBOLS,
-} from "../../ffi/hip/mod.ts";
-import { addressOf, readCString } from "../../ffi/pointer.ts";
-import { pack, unpack } from "../../ffi/struct.ts";
-import { compile, realAmd } from "./support.ts";
+} from "../../../ffi/hip/mod.ts";
+import { addressOf, readCString } from "../../../ffi/pointer.ts";
+import { pack, unpack } from "../../../ffi/struct.ts";
+import { compile, realAmd } from "../support.ts";
 
 const amd = realAmd()!;
 const ignore = amd === undefined;

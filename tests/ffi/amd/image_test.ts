@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { deflateSync, zstdCompressSync } from "node:zlib";
-import { codeFor } from "../../ffi/amd/image.ts";
-import { decode } from "../../ffi/amd/msgpack.ts";
-import { runsOn, targetOf } from "../../ffi/amd/target.ts";
-import { HipVersion } from "../../ffi/amd/versions.ts";
-import { addressOf } from "../../ffi/pointer.ts";
-import { compile, realAmd } from "./support.ts";
+import { codeFor } from "../../../ffi/amd/image.ts";
+import { decode } from "../../../ffi/amd/msgpack.ts";
+import { runsOn, targetOf } from "../../../ffi/amd/target.ts";
+import { HipVersion } from "../../../ffi/amd/versions.ts";
+import { addressOf } from "../../../ffi/pointer.ts";
+import { compile, realAmd } from "../support.ts";
 
 const amd = realAmd()!;
 const ignore = amd === undefined;
