@@ -2,16 +2,20 @@
 
 import { formatHex } from "../../gpu/format.ts";
 import type { ParameterType } from "../../gpu/kernel/arguments.ts";
-import { type Decoder, isPointer, layoutOf } from "../trace/decode.ts";
-import { nounOf, type Thing } from "../trace/things.ts";
+import { isPointer, nounOf, structOf } from "../trace/c_types.ts";
+import type { Decoder } from "../trace/decode.ts";
+import type { HipObject } from "../trace/registry.ts";
 import { numeral, type Value } from "../trace/value.ts";
-import type { Draft, Piece } from "./draft.ts";
 import { enumerator, sourceName } from "./headers.ts";
-import type { Run } from "./runs.ts";
+import type { Statement, Transcript } from "./statement.ts";
+import type { Stretch } from "./stretches.ts";
 import { quote } from "./text.ts";
 
 /** An argument has no spelling in C++. */
 export class Inexpressible extends Error {}
+
+/** The type of every variable that points at memory. */
+export const POINTER = "unsigned char*";
 
 const EMPTY_CALLBACKS: Readonly<Record<string, string>> = {
   hipHostFn_t: "[](void*) {}",
@@ -29,7 +33,7 @@ export function plus(pointer: string, offset: number): string {
 }
 
 /** A few bytes as an initializer. */
-export function braced(bytes: Uint8Array): string {
+export function braced(bytes: Iterable<number>): string {
   return `{${Array.from(bytes, formatHex).join(", ")}}`;
 }
 
@@ -48,25 +52,28 @@ export function literal(number: { value: number | bigint; hex?: boolean }): stri
   return numeral(number) + (value >= 2n ** 63n ? "ull" : "");
 }
 
-/** Spells values for one piece, and adds to it the statements that they need first. */
+/** Spells values for one statement, and adds to it the lines that they need first. */
 export class Expressions {
   /** Whether it has met a pointer to memory that the program does not have. */
   metUnknownMemory = false;
-  readonly #draft: Draft;
+  /** Whether it has met a JavaScript function. */
+  metCallback = false;
+  /** The memory whose address it has put into data. */
+  readonly relocated: HipObject[] = [];
+  readonly #transcript: Transcript;
   readonly #decoder: Decoder;
-  readonly #piece: Piece;
+  readonly #statement: Statement;
+  #locals = 0;
 
-  constructor(draft: Draft, decoder: Decoder, piece: Piece) {
-    this.#draft = draft;
+  constructor(transcript: Transcript, decoder: Decoder, statement: Statement) {
+    this.#transcript = transcript;
     this.#decoder = decoder;
-    this.#piece = piece;
+    this.#statement = statement;
   }
 
   /** A handle, or a place in memory. */
-  place(thing: Thing, offset = 0): string {
-    const name = this.#draft.names.of(thing);
-    if (!name) throw new Inexpressible(`a ${thing.noun} that the toolkit's own checks made`);
-    this.#piece.uses.push(name.split("[")[0]);
+  place({ name, noun }: HipObject, offset = 0): string {
+    if (!name) throw new Inexpressible(`a ${noun} that the toolkit's own checks made`);
     return plus(name, offset);
   }
 
@@ -81,21 +88,21 @@ export class Expressions {
         return enumerator(value.type, value.value);
       case "text":
         return quote(value.text);
-      case "thing":
-        return this.place(value.thing, value.offset);
+      case "object":
+        return this.place(value.object, value.offset);
+      case "cast":
+        return `uint64_t(${this.of(value.pointer)})`;
       case "address":
         return this.#address(value, name);
       case "struct":
         return this.#struct(value);
       case "list": {
         const items = value.items.map((item) => this.of(item));
-        const list = this.#draft.names.next(`${nounOf(value.type)}s`);
-        this.#say(`${value.type} ${list}[${items.length ? "" : 1}] = {${items.join(", ")}};`);
-        return list;
+        const rest = items.length > 0 ? `[] = {${items.join(", ")}}` : "[1]{}";
+        return this.local(value.type, `${nounOf(value.type)}s`, rest);
       }
       case "arguments":
-        this.#piece.needs.push("arguments");
-        return `arguments(${value.items.map(([type, one]) => this.#typed(type, one)).join(", ")})`;
+        return this.#arguments(value);
       default:
         throw new Inexpressible("an argument that cannot be decoded");
     }
@@ -103,45 +110,58 @@ export class Expressions {
 
   /** Declares the variable that a call writes. Gives its name, and the argument. */
   out({ type, count, initial }: Value & { kind: "out" }, parameter: string): [string, string] {
-    const { names } = this.#draft;
-    const declare = (name: string, as: string, suffix = "", value = "{}"): string => {
-      this.#say(`${as} ${name}${suffix} = ${value};`);
-      return name;
-    };
-    const isHandle = /^hip/.test(type) && type !== "hipDevice_t";
+    const declare = (noun: string, as: string, length?: number): string =>
+      this.#transcript.declare(this.#statement, noun, as, length);
+    const isHandle = /^hip/.test(type) && type !== "hipDevice_t" && !isPointer(type);
     const word = parameter.replace(/^p(?=[A-Z])|_out$/g, "").replace(/^./, (c) => c.toLowerCase());
     const noun = isHandle ? nounOf(type) : word;
-    if (count !== undefined) {
-      const name = declare(names.next(isHandle ? `${noun}s` : noun), type, `[${count || 1}]`);
+    if (count !== undefined && !type.endsWith("*")) {
+      const name = declare(isHandle ? `${noun}s` : noun, type, count || 1);
       return [name, name];
     }
     if (isPointer(type)) {
-      const name = declare(names.next("buffer"), "unsigned char*", "", "nullptr");
+      const name = declare("buffer", POINTER);
       return [name, `(void**)&${name}`];
     }
-    const name = declare(names.next(noun), sourceName(type), "", initial && this.of(initial));
+    const name = declare(noun, sourceName(type));
+    if (initial) this.#say(`${name} = ${this.of(initial)};`);
     return [name, `&${name}`];
   }
 
-  /** Corrects the addresses of allocations in the words of `to` that a run of its bytes touches. */
-  relocate(to: string, bytes: Uint8Array, [start, end]: Run): void {
-    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    for (let at = start - start % 8; at < end && at + 8 <= bytes.length; at += 8) {
-      const address = view.getBigUint64(at, true);
-      const thing = this.#decoder.things.allocation(address);
-      if (!thing || !this.#draft.names.of(thing)) continue;
-      const pointer = this.place(thing, Number(address - thing.address));
-      this.#say(`*(void**)(${plus(to, at)}) = ${pointer};`);
+  /** Corrects the addresses in `to`, which has these bytes. `name` may name their memory first. */
+  relocate(to: string, bytes: Uint8Array, stretch?: Stretch, name?: (of: HipObject) => void): void {
+    const { registry } = this.#decoder;
+    for (const [at, address] of registry.addressesIn(bytes, ...stretch ?? [])) {
+      const block = registry.memory(address)!;
+      name?.(block);
+      if (!block.name) {
+        this.#lack("Data holds the address of memory that the program does not have.");
+        continue;
+      }
+      this.relocated.push(block);
+      const pointer = this.place(block, Number(address - block.address));
+      this.#say(`put_address(${plus(to, at)}, ${pointer});`);
     }
   }
 
+  /** Declares a variable that only this statement uses, and gives its name. */
+  local(type: string, noun: string, initializer: string): string {
+    const name = `${noun}$${this.#locals++}`;
+    this.#say(`${type} ${name}${initializer};`);
+    return name;
+  }
+
   #say(line: string): void {
-    this.#piece.lines.push(line);
+    this.#statement.lines.push(line);
+  }
+
+  #lack(text: string): void {
+    this.#statement.gaps.push({ lacks: "work", text });
   }
 
   #address({ type, address }: Value & { kind: "address" }, name: string): string {
     if (type in EMPTY_CALLBACKS) {
-      this.#piece.notes.push("A callback's body is JavaScript, so here it does nothing.");
+      this.metCallback = true;
       return EMPTY_CALLBACKS[type];
     }
     if (address >= LOWEST_ADDRESS && name !== "userData") this.metUnknownMemory = true;
@@ -149,51 +169,80 @@ export class Expressions {
   }
 
   #struct({ type, fields, byPointer }: Value & { kind: "struct" }): string {
-    const members = Object.entries(layoutOf(type)!.fields);
-    const isFlat = members.every(([name, { count, offset }], i) =>
-      !name.includes(".") && !count && offset !== members[i - 1]?.[1].offset
-    );
+    const given = new Map(fields);
+    const members = Object.entries(structOf(type)!.fields);
     // dim3 has a constructor, so its members cannot be designated, and they start at 1.
-    if (type === "dim3") {
-      const size = (axis: string): string => this.of(new Map(fields).get(axis) ?? ZERO);
-      return `dim3(${["x", "y", "z"].map(size).join(", ")})`;
-    }
-    const designated = isFlat
-      ? fields.map(([name, one]) => `.${name} = ${this.of(one, name)}`)
-      : [];
-    if (isFlat && !byPointer) return `${type}{${designated.join(", ")}}`;
+    const dim3 = (prefix: string): string =>
+      `dim3(${
+        ["x", "y", "z"].map((axis) => this.of(given.get(prefix + axis) ?? ZERO)).join(", ")
+      })`;
+    if (type === "dim3") return dim3("");
 
-    const variable = this.#draft.names.next(nounOf(type));
-    this.#say(`${sourceName(type)} ${variable} = {${designated.join(", ")}};`);
-    const zeroed = members.filter(([name]) =>
-      /Dim\.[xyz]$/.test(name) && !fields.some(([given]) => given === name)
-    ).map(([name]): [string, Value] => [name, ZERO]);
-    for (const [name, one] of isFlat ? [] : [...fields, ...zeroed]) {
-      if (one.kind !== "bytes") this.#say(`${variable}.${name} = ${this.of(one, name)};`);
-      else {
-        this.#piece.needs.push("<cstring>");
-        const data = this.#draft.data(one.bytes);
-        this.#say(`memcpy(${variable}.${name}, ${data}, ${one.bytes.length});`);
-      }
+    const hasUnion = members.some(([, { offset }], i) => offset <= members[i - 1]?.[1].offset);
+    const isAssigned = ([name, { kind }]: [string, Value]): boolean =>
+      !/Dim\.[xyz]$/.test(name) && (hasUnion || kind === "bytes" || name.includes("."));
+    const designated = members.flatMap(([name]) => {
+      if (/^\w+Dim\.x$/.test(name)) return `.${name.slice(0, -2)} = ${dim3(name.slice(0, -1))}`;
+      const one = given.get(name);
+      const isHere = one && !name.includes(".") && !isAssigned([name, one]);
+      return isHere ? `.${name} = ${this.of(one, name)}` : [];
+    });
+    const nestedDims = members.flatMap(([name]) => /^(.+\.\w+Dim)\.x$/.exec(name)?.[1] ?? []);
+    const assigned = fields.filter(isAssigned);
+    const initializer = `{${designated.join(", ")}}`;
+    if (!byPointer && assigned.length === 0) return type + initializer;
+
+    const variable = this.local(sourceName(type), nounOf(type), ` = ${initializer}`);
+    for (const name of nestedDims.filter((name) => given.has(`${name}.x`))) {
+      this.#say(`${variable}.${name} = ${dim3(`${name}.`)};`);
+    }
+    for (const [name, one] of assigned) {
+      this.#say(
+        one.kind === "bytes"
+          ? `memcpy(${variable}.${name}, ${this.#transcript.data(one.bytes)}, ${one.bytes.length});`
+          : `${variable}.${name} = ${this.of(one, name)};`,
+      );
     }
     return byPointer ? `&${variable}` : variable;
+  }
+
+  #arguments({ items, address }: Value & { kind: "arguments" }): string {
+    const { registry } = this.#decoder;
+    const block = registry.memory(address);
+    if (block?.memory === "lent" && block.address === address) {
+      if (registry.allocation(address) !== block) {
+        this.#lack("Arguments that HIP lent are used after a call that may have freed them.");
+      }
+      return `(void**)${this.place(block)}`;
+    }
+    const words = items.map(([type, one]) =>
+      (type === "u32" || type === "i32") && one.kind === "number"
+        ? BigInt.asUintN(32, BigInt(one.value))
+        : 0n
+    );
+    const joins = (low: bigint, high: bigint): unknown =>
+      low && registry.memoryIfAddress(high << 32n | low);
+    if (
+      words.some((word, i) => i > 0 && (joins(word, words[i - 1]) || joins(words[i - 1], word)))
+    ) {
+      this.#lack("A kernel takes an address as two 32-bit numbers, which are not corrected.");
+    }
+    return `arguments(${items.map(([type, one]) => this.#typed(type, one)).join(", ")})`;
   }
 
   /** A kernel's argument, whose type decides how many bytes HIP copies. */
   #typed(type: ParameterType, value: Value): string {
     if (value.kind === "bytes") {
       const { bytes } = value;
-      const name = this.#draft.names.next("value");
       const used = bytes.subarray(0, bytes.findLastIndex(Boolean) + 1);
-      this.#piece.needs.push("<array>");
-      this.#draft.spend(used.length);
-      this.#say(
-        `alignas(8) std::array<unsigned char, ${bytes.length}> ${name} = {${used.join(", ")}};`,
-      );
-      this.relocate(`${name}.data()`, bytes, [0, bytes.length]);
+      this.#transcript.spend(used.length);
+      const array = `alignas(8) std::array<unsigned char, ${bytes.length}>`;
+      const name = this.local(array, "value", ` = {${used.join(", ")}}`);
+      this.relocate(`${name}.data()`, bytes);
       return name;
     }
-    if (type === "ptr") return value.kind === "null" ? "(void*)nullptr" : this.of(value);
+    if (value.kind === "null") return "(void*)nullptr";
+    if (type === "ptr" || value.kind === "cast") return this.of(value);
     const cast = { bool: "bool", f32: "float", f64: "double" }[type as string] ??
       `${String(type).replace(/^u/, "uint").replace(/^i/, "int")}_t`;
     return `${cast}(${this.of(value)})`;

@@ -2,7 +2,7 @@
 
 import { type HipApi, SYMBOLS } from "../../../ffi/hip/mod.ts";
 import { memberOf } from "../trace/value.ts";
-import { fold } from "./text.ts";
+import { breakLine } from "./text.ts";
 
 /** Functions, without their `hip`, by the first release that is known to declare them. */
 const DECLARED_IN: Readonly<Record<string, string>> = {
@@ -82,13 +82,14 @@ export function enumerator(type: string, value: number): string {
 }
 
 /** Declarations of those functions that old headers lack, each for only the versions that do. */
-export function declarations(names: readonly (keyof HipApi)[]): string[] {
+export function declarations(used: ReadonlySet<string>): string[] {
+  const names = [...used].filter((name) => name in SYMBOLS) as (keyof HipApi)[];
   return Object.entries(DECLARED_IN).flatMap(([release, words]) => {
     const [major, minor] = release.split(".").map(Number);
     const lines = names.filter((name) => lists(words, name.slice("hip".length))).flatMap((name) => {
       const { returns, parameters } = SYMBOLS[name].c;
       const types = parameters.map(([type]) => type).join(", ");
-      return fold(`extern "C" ${returns} ${name}(${types});`, "");
+      return breakLine(`extern "C" ${returns} ${name}(${types});`, "");
     });
     if (lines.length === 0) return [];
     return [`#if HIP_VERSION < ${major * 10_000_000 + minor * 100_000}`, ...lines, "#endif"];

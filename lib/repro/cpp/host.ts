@@ -1,18 +1,19 @@
 /** Memory that JavaScript can write: finding what it changed between calls, and repeating that. */
 
-import { bytesAt } from "../../../ffi/pointer.ts";
+import type { HipApi } from "../../../ffi/hip/mod.ts";
 import { formatHex } from "../../gpu/format.ts";
-import type { Call, Decoder } from "../trace/decode.ts";
-import type { Thing } from "../trace/things.ts";
-import { flatten } from "../trace/value.ts";
-import type { Draft, Piece } from "./draft.ts";
-import { Expressions, plus } from "./expression.ts";
-import { PendingWrites } from "./pending.ts";
-import { changedRuns, periodOf, same, splitAtConstants } from "./runs.ts";
-import { quote } from "./text.ts";
+import { type Call, type Decoder, peek } from "../trace/decode.ts";
+import type { HipObject } from "../trace/registry.ts";
+import { objectsIn } from "../trace/value.ts";
+import { braced, Expressions, plus, POINTER } from "./expression.ts";
+import { QueuedWork } from "./queued.ts";
+import type { Statement, Transcript } from "./statement.ts";
+import { changedStretches, periodOf, same, splitAtConstants, type Stretch } from "./stretches.ts";
 
-/** What a statement costs, as bytes of data, so that scattered changes also meet the limit. */
-const STATEMENT_BYTES = 32;
+/** What a line costs, as bytes of data, so that scattered changes also meet the limit. */
+const LINE_BYTES = 32;
+/** So few bytes are written whole, in place, so that writes of different values make one loop. */
+const INLINE_BYTES = 16;
 
 interface Watched {
   readonly bytes: Uint8Array;
@@ -20,118 +21,177 @@ interface Watched {
   readonly known: Uint8Array;
 }
 
-/** Typed arrays, and the pinned and managed memory whose bytes the case has asked for. */
+/** Typed arrays, and the memory of HIP's whose bytes the case can reach. */
 export class HostMemory {
-  readonly #draft: Draft;
+  readonly #transcript: Transcript;
   readonly #decoder: Decoder;
-  readonly #arrays = new Map<Thing, ArrayBufferLike>();
+  readonly #queued: QueuedWork;
+  readonly #arrays = new Map<HipObject, ArrayBufferLike>();
   readonly #seen = new WeakSet<ArrayBufferLike>();
-  readonly #watched = new Map<Thing, Watched>();
-  readonly #pending = new PendingWrites();
-  readonly #written = new WeakSet<Thing>();
+  readonly #watched = new Map<HipObject, Watched>();
+  /** What is looked at around every call, and not only around those that take it. */
+  readonly #always = new Set<HipObject>();
+  /** What a graph or a kernel may write at any time, and what queued work may be writing. */
+  readonly #kept = new Set<HipObject>();
+  readonly #inFlight = new Set<HipObject>();
+  readonly #written = new WeakSet<HipObject>();
+  #wasPolling = false;
+  #lastDoubt = "";
 
-  constructor(draft: Draft, decoder: Decoder) {
-    this.#draft = draft;
+  constructor(transcript: Transcript, decoder: Decoder, api: HipApi) {
+    this.#transcript = transcript;
     this.#decoder = decoder;
+    this.#queued = new QueuedWork(api);
+  }
+
+  /** Whether JavaScript could change what the device sees, with no call. */
+  get isShared(): boolean {
+    return this.#always.size > 0;
+  }
+
+  /** From now on, JavaScript may run in the middle of queued work. */
+  expectCallbacks(): void {
+    this.#queued.hasCallbacks = true;
   }
 
   /** Learns that a view is at an address. */
   see({ buffer, byteOffset, byteLength }: ArrayBufferView, address: bigint): void {
     if (byteLength === 0 || this.#seen.has(buffer)) return;
     this.#seen.add(buffer);
-    const { things } = this.#decoder;
-    const allocation = things.allocation(address);
-    if (!allocation) {
-      this.#arrays.set(things.addArray(address - BigInt(byteOffset), buffer.byteLength), buffer);
-      return;
+    const { registry } = this.#decoder;
+    const block = registry.allocation(address);
+    if (!block) {
+      const start = address - BigInt(byteOffset);
+      this.#arrays.set(registry.addMemory("array", start, buffer.byteLength), buffer);
+    } else if (block.name && !this.#watched.has(block)) {
+      if (block.memory === "host" && !this.#written.has(block)) {
+        // New memory is undefined, and writing the value that it happens to hold would go unseen.
+        peek(block.address, block.byteLength!).fill(0);
+        this.#transcript.add({ lines: [`memset(${block.name}, 0, ${block.byteLength});`] });
+      }
+      this.watch(block);
     }
-    const name = this.#draft.names.of(allocation);
-    if (!allocation.hostVisible || !name || this.#watched.has(allocation)) return;
-    const bytes = bytesAt(allocation.address, allocation.byteLength!);
-    if (!this.#written.has(allocation)) {
-      // New memory is undefined, and writing the value that it happens to hold would go unseen.
-      bytes.fill(0);
-      const lines = [`memset(${name}, 0, ${bytes.length});`];
-      this.#draft.send(this.#draft.open(), { lines, needs: ["<cstring>"] });
-    }
-    this.#watched.set(allocation, { bytes, known: bytes.slice() });
   }
 
-  /** Whether it is JavaScript's own memory. */
-  isArray(thing: Thing): boolean {
-    return this.#arrays.has(thing);
+  /** Watches memory of HIP's, which the program's has the same contents as. */
+  watch(block: HipObject): void {
+    const bytes = peek(block.address, block.byteLength!);
+    this.#watched.set(block, { bytes, known: bytes.slice() });
+    this.#always.add(block);
   }
 
   /** Whether any call has been asked to write it. */
-  wasWritten(thing: Thing): boolean {
-    return this.#written.has(thing);
+  wasWritten(block: HipObject): boolean {
+    return this.#written.has(block);
   }
 
-  /** Declares the arrays among these, and repeats whatever JavaScript has written anywhere. */
-  catchUp(used: readonly Thing[]): void {
-    const piece = this.#draft.open();
-    for (const thing of used) {
-      const buffer = this.#arrays.get(thing);
-      if (!buffer || this.#draft.names.of(thing)) continue;
-      const [name, { byteLength }] = [this.#draft.names.give(thing), buffer];
-      piece.lines.push(`unsigned char* ${name} = (unsigned char*)calloc(${byteLength}, 1);`);
-      piece.needs.push("<cstdlib>");
-      this.#watched.set(thing, {
-        bytes: new Uint8Array(buffer),
-        known: new Uint8Array(byteLength),
-      });
+  /** Notes memory whose address is in data, through which a kernel may write it. */
+  expose(blocks: readonly HipObject[]): void {
+    for (const block of blocks.filter(({ memory }) => memory === "host")) {
+      this.#kept.add(block);
+      this.#written.add(block);
     }
-    for (const [thing, { bytes, known }] of this.#watched) {
-      if (bytes.length === 0 || this.#pending.has(thing) || same(bytes, known)) continue;
-      for (const [start, end] of changedRuns(known, bytes)) {
-        const name = this.#draft.names.of(thing)!;
-        this.#write(piece, name, start, bytes.subarray(start, end));
-        new Expressions(this.#draft, this.#decoder, piece).relocate(name, bytes, [start, end]);
+  }
+
+  /** Allocates the arrays among these, and repeats whatever JavaScript has written. */
+  catchUp(used: readonly HipObject[]): void {
+    const statement = this.#transcript.open();
+    const expressions = new Expressions(this.#transcript, this.#decoder, statement);
+    const blocks = new Set([...used, ...this.#always]);
+    for (const block of blocks) {
+      this.#allocate(statement, block);
+      const { bytes, known } = this.#watched.get(block) ?? {};
+      if (!bytes?.length || same(bytes, known!)) continue;
+      if (this.#repeatsChanges(statement, block)) {
+        const isSmall = bytes.length <= INLINE_BYTES;
+        const stretches = isSmall ? [[0, bytes.length] as const] : changedStretches(known!, bytes);
+        for (const stretch of stretches) {
+          this.#write(statement, block.name!, bytes, stretch);
+          expressions.relocate(block.name!, bytes, stretch, (other) => {
+            this.#allocate(statement, other);
+            if (other.memory === "array") blocks.add(other), this.#always.add(other);
+          });
+        }
       }
-      known.set(bytes);
+      known!.set(bytes);
     }
-    if (piece.lines.length > 0) this.#draft.send(piece);
-    else this.#draft.release(piece);
+    this.expose(expressions.relocated);
+    if (statement.lines.length + statement.gaps.length > 0) this.#transcript.send(statement);
+    else this.#transcript.release(statement);
   }
 
   /** Accepts what a call wrote or waited for, since the exported call will do the same. */
   follow(call: Call, succeeded: boolean): void {
-    if (/^hipStreamEndCapture/.test(call.name)) this.#pending.endCapture(BigInt(call.args[0] as 0));
-    if (!succeeded) return;
-    if (/Free|Reset/.test(call.name)) {
-      for (const thing of this.#watched.keys()) {
-        const live = !/Reset/.test(call.name) && this.#decoder.things.allocation(thing.address);
-        if (!this.isArray(thing) && live !== thing) this.#watched.delete(thing);
-      }
+    const { releases, resets, endsLoans, polls } = call.traits;
+    for (const block of releases || resets || endsLoans ? [...this.#always, ...this.#kept] : []) {
+      if (block.memory === "array" || this.#decoder.registry.data.live.includes(block)) continue;
+      for (const set of [this.#watched, this.#always, this.#kept]) set.delete(block);
     }
-    const written = call.values.flatMap(([, value]) => flatten(value)).flatMap((value) => {
-      if (value.kind !== "thing" || value.readOnly) return [];
-      return value.thing.hostVisible || this.isArray(value.thing) ? [value.thing] : [];
-    });
-    for (const thing of written) this.#written.add(thing);
-    for (const thing of this.#pending.follow(call, written)) {
-      const watched = this.#watched.get(thing);
-      watched?.known.set(watched.bytes);
+    const taken = call.values.flatMap(([, value]) => objectsIn(value))
+      .filter(({ object }) => succeeded && !releases && (object.memory ?? "device") !== "device");
+    const keeps = this.#queued.keeps(call);
+    for (const { object, readOnly } of taken) {
+      if (keeps && this.#watched.has(object)) this.#always.add(object);
+      if (readOnly) continue;
+      this.#written.add(object);
+      (keeps ? this.#kept : this.#inFlight).add(object);
+    }
+    this.#queued.follow(call, succeeded, this.#kept.size + this.#inFlight.size > 0);
+    this.accept();
+    if (!this.#queued.isBusy && !this.#queued.hasCallbacks) this.#inFlight.clear();
+    this.#wasPolling = polls === true;
+  }
+
+  /** Takes every change so far to be one that the program makes by itself. */
+  accept(): void {
+    for (const block of [...this.#inFlight, ...this.#always]) {
+      const { bytes, known } = this.#watched.get(block) ?? {};
+      if (bytes?.length) known!.set(bytes);
     }
   }
 
-  #write(piece: Piece, name: string, offset: number, changed: Uint8Array): void {
+  /** While work that may write a block is running, nothing shows who changed it. */
+  #repeatsChanges(statement: Statement, block: HipObject): boolean {
+    const { isBusy, hasCallbacks } = this.#queued;
+    if (!isBusy && !hasCallbacks) return true;
+    if (!this.#kept.has(block) && !this.#inFlight.has(block)) return true;
+    const repeats = !this.#wasPolling && !hasCallbacks;
+    const text = "Host memory changed while the device could be writing it too. The change is " +
+      `taken to be ${repeats ? "JavaScript's, and is" : "the device's, and is not"} repeated.`;
+    if (this.#lastDoubt !== text) statement.gaps.push({ lacks: "check", text });
+    this.#lastDoubt = text;
+    return repeats;
+  }
+
+  #allocate(statement: Statement, block: HipObject): void {
+    const buffer = this.#arrays.get(block);
+    if (!buffer || block.name) return;
+    const { byteLength } = buffer;
+    if (buffer instanceof SharedArrayBuffer) {
+      const text = "A SharedArrayBuffer becomes an array that no other thread can see.";
+      statement.gaps.push({ lacks: "work", text });
+    }
+    block.name = this.#transcript.declare(statement, block.noun, POINTER);
+    statement.lines.push(`renew(${block.name}, ${byteLength});`);
+    this.#watched.set(block, { bytes: new Uint8Array(buffer), known: new Uint8Array(byteLength) });
+  }
+
+  #write({ lines }: Statement, name: string, all: Uint8Array, [offset, limit]: Stretch): void {
+    const changed = all.subarray(offset, limit);
+    if (all.length <= INLINE_BYTES) {
+      return void lines.push(`repeat(${name}, ${all.length}, ${braced(all)});`);
+    }
     const whole = periodOf(changed).length < changed.length;
-    piece.needs.push("<cstring>");
     for (const [start, end] of whole ? [[0, changed.length]] : splitAtConstants(changed)) {
       const bytes = changed.subarray(start, end);
       const [to, period] = [plus(name, offset + start), periodOf(bytes)];
-      this.#draft.spend(STATEMENT_BYTES);
-      if (period.length === 1) {
-        piece.lines.push(`memset(${to}, ${formatHex(period[0])}, ${bytes.length});`);
-        continue;
-      }
-      const from = period.length <= 16 ? quote(period) : this.#draft.data(period);
-      piece.lines.push(
-        period.length === bytes.length
-          ? `memcpy(${to}, ${from}, ${bytes.length});`
-          : `for (size_t i = 0; i < ${bytes.length}; i++) ` +
-            `${name}[${plus("i", offset + start)}] = ${from}[i % ${period.length}];`,
+      this.#transcript.spend(LINE_BYTES);
+      lines.push(
+        period.length === 1
+          ? `memset(${to}, ${formatHex(period[0])}, ${bytes.length});`
+          : period.length <= INLINE_BYTES
+          ? `repeat(${to}, ${bytes.length}, ${braced(period)});`
+          : `memcpy(${to}, ${this.#transcript.data(bytes)}, ${bytes.length});`,
       );
     }
   }

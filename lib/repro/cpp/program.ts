@@ -1,23 +1,35 @@
-/** Putting recorded pieces together as one C++ file. */
+/** Putting a recording together as one C++ file. */
 
 import { caseReason, caseTitle, describeDevice, describeRuntime } from "../report/phrases.ts";
+import { type CaseReport, type Report, wentWrong } from "../report/schema.ts";
 import { shellCommand } from "../report/shell.ts";
-import { type CaseReport, type Environment, wentWrong } from "../report/schema.ts";
-import type { Piece } from "./draft.ts";
+import { formatCount } from "../../gpu/format.ts";
+import { type Recorded, writeBody } from "./body.ts";
 import { declarations } from "./headers.ts";
 import { helpersFor } from "./helpers.ts";
-import { comment, commentLine, fold } from "./text.ts";
+import { braces } from "./loops.ts";
+import type { Gap, Statement } from "./statement.ts";
+import { breakLine, comment, commentLine, namesIn, quote } from "./text.ts";
+import { type Repetition, repetitionFor } from "./trials.ts";
 
 /** What a file is made from. */
-export interface Recording {
+export interface Export extends Pick<Report, "environment" | "env"> {
   /** Where it will be written. */
   readonly path: string;
-  readonly environment: Environment;
   /** The case as the user's run reported it. */
   readonly original: CaseReport;
   /** How the run that was recorded ended. */
   readonly recorded: Pick<CaseReport, "status" | "reason">;
-  readonly pieces: readonly Piece[];
+  readonly statements: Recorded;
+}
+
+/** A C++ file. */
+export interface Program {
+  readonly text: string;
+  /** What its reader should be told beside it. */
+  readonly notes: string[];
+  /** How many trials it makes, unless one fails. */
+  readonly trials: number;
 }
 
 const OUTCOMES = {
@@ -28,13 +40,14 @@ const OUTCOMES = {
   timeout: "timed out",
 } as const;
 
-function heading({ path, environment, original }: Recording): string[] {
+function heading({ path, environment, original }: Export, flags: string, rate: string): string[] {
   const [, stem = "repro", extension = "cpp"] = /([^/]+)\.(cpp|cc|cxx)$/.exec(path) ?? [];
   const program = stem.startsWith("-") ? `./${stem}` : stem;
-  const files = shellCommand([`${program}.${extension}`, "-o", program]);
+  const files = shellCommand([`${program}.${extension}`, "-o", program]) + flags;
   const { host, devices, variables = {} } = environment;
   const device = devices.find(({ index }) => index === original.device);
-  const set = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
+  const set = Object.entries(variables).filter(([name]) => !name.startsWith("DENO_HIP_CACHE"))
+    .map(([name, value]) => `${name}=${value}`);
   return [
     ...comment(`${caseTitle(original)}. Exported by deno-hip. Build it with either of:`),
     commentLine(`  hipcc -O2 ${files} -lhiprtc`),
@@ -43,77 +56,114 @@ function heading({ path, environment, original }: Recording): string[] {
         "-L/opt/rocm/lib -lamdhip64 -lhiprtc",
     ),
     ...comment(
-      `Ran on ${host}: ${describeRuntime(environment)}, device ${original.device}` +
+      [
+        `Ran on ${host}: ${describeRuntime(environment)}, device ${original.device}` +
         `${device ? ` (${describeDevice(device)})` : ""}` +
-        `${set.length > 0 ? `, with ${shellCommand(set)}` : ""}. ${environment.notice ?? ""}`,
+        `${set.length > 0 ? `, with ${shellCommand(set)}` : ""}.`,
+        environment.notice,
+        `There it ${OUTCOMES[original.status]}${rate}.`,
+        caseReason(original),
+      ].filter(Boolean).join(" "),
     ),
-    ...comment(`There it ${OUTCOMES[original.status]}. ${caseReason(original) ?? ""}`),
   ];
-}
-
-/** The pieces that are not hidden, and those whose variables they need. */
-function shown(pieces: readonly Piece[]): Piece[] {
-  const used = new Set<string>();
-  return pieces.filter(Boolean).reverse().filter(({ hidden, declares = [], uses }) => {
-    if (hidden && !declares.some((variable) => used.has(variable))) return false;
-    for (const variable of uses) used.add(variable);
-    return true;
-  }).reverse();
 }
 
 /** Why getting to the end of the program would not show that the case passes. */
-function doubt({ recorded }: Recording, pieces: readonly Piece[]): string | undefined {
-  if (pieces.some(({ stops }) => stops)) return "it is incomplete";
-  if (!pieces.some(({ checks }) => checks)) return "it has no check";
-  if (recorded.status === "pass" || pieces.some(({ culprit }) => culprit)) return undefined;
-  return `the case ${OUTCOMES[recorded.status]} outside the calls and checks that it has`;
+function doubt({ original, recorded }: Export, all: readonly Statement[]): string | undefined {
+  if (all.some(({ gaps }) => gaps.length > 0)) return "it is incomplete";
+  if (!all.some(({ checks }) => checks)) return "it has no check";
+  if (all.some(({ culprit }) => culprit)) return undefined;
+  if (recorded.status !== "pass") {
+    return `the case ${OUTCOMES[recorded.status]} outside the calls and checks that it has`;
+  }
+  if (original.status !== "fail") return undefined;
+  if (original.log) return "the case failed in JavaScript";
+  const moved = all.some(({ movedToHost }) => movedToHost);
+  return moved
+    ? "the case checked its memory with a kernel, and this does so by copies"
+    : undefined;
 }
 
-/** The file's text, and what its reader should be told beside it. */
-export function renderProgram(recording: Recording): { text: string; notes: string[] } {
-  const { original, recorded } = recording;
-  const pieces = shown(recording.pieces);
+/** Goes round the statements until a trial fails. */
+function repeated(lines: string[], { trials }: Repetition, inProcesses: boolean): string[] {
+  if (inProcesses) return [`in_fresh_processes(${trials});`, ...lines];
+  const isSelection = (line: string): boolean => line.trimStart().startsWith("ok(hipSetDevice(");
+  if (lines.some(isSelection) && !isSelection(lines[0])) lines = ["ok(hipSetDevice(0));", ...lines];
+  const head = `for (int trial = 0; trial < ${trials} && !failures; trial++)`;
+  return `${head} ${braces(lines.join("\n"))}`.split("\n");
+}
+
+/** Writes the file. */
+export function renderProgram(source: Export): Program {
+  const { original, recorded, env = {} } = source;
+  const statements = new Map(source.statements);
+  const all = [...statements.values()].flat();
   const died = recorded.status === "crash" || recorded.status === "timeout";
-  if (died && !pieces.some(({ culprit, stops }) => culprit || stops)) {
-    const notes = ["The recorded run ended between calls, so this wait is added for queued work."];
-    pieces.push({ at: -1, lines: ["ok(hipDeviceSynchronize());"], needs: ["ok"], notes, uses: [] });
+  if (died && !all.some(({ culprit, stops }) => culprit || stops)) {
+    const note = "The recorded run ended between calls, so this wait is added for queued work.";
+    const lines = ["ok(hipDeviceSynchronize());"];
+    const wait = { at: -1, lines, declares: [], constants: [], gaps: [], note };
+    statements.set("", [...statements.get("") ?? [], wait]);
+    all.push(wait);
   }
-  const inconclusive = doubt(recording, pieces);
+  const gaps: Gap[] = all.flatMap((one) => one.gaps);
+  const lacksWork = gaps.some(({ lacks }) => lacks === "work");
+  const inconclusive = doubt(source, all);
+  const repetition = repetitionFor(original, recorded);
+  const rate = repetition && repetition.total > 1
+    ? ` in ${formatCount(repetition.failed)} of ${formatCount(repetition.total)} trials`
+    : "";
   const caveats = [
     recorded.status !== original.status &&
-    `The run that was recorded, with its checks on the host, ${OUTCOMES[recorded.status]}. ` +
-      (recorded.reason ?? ""),
-    inconclusive && `The program exits 2 and not 0 if nothing fails, because ${inconclusive}.`,
-  ].filter((note) => typeof note === "string").map((note) => note.trimEnd());
+    `The run that was recorded, alone in a fresh process, ${OUTCOMES[recorded.status]}. ` +
+      (recorded.reason ?? "The failure may need luck, or the cases that ran before it."),
+    lacksWork
+      ? "The program exits 2 whatever it finds, because it lacks some of the case's work."
+      : inconclusive && `The program exits 2 and not 0 if nothing fails, because ${inconclusive}.`,
+  ].filter((note) => typeof note === "string");
 
-  const needs = pieces.flatMap((piece) => piece.needs);
-  const { includes, code } = helpersFor([...needs, "failures"]);
-  const body = pieces.flatMap(({ notes, lines, culprit }) => [
-    ...notes.flatMap(comment),
-    ...culprit && wentWrong(recorded)
-      ? [`// The recorded run ${OUTCOMES[recorded.status]} here.`]
-      : [],
-    ...lines,
-  ]);
-  const [verdict, exitCode] = inconclusive ? ["INCONCLUSIVE", 2] : ["PASSED", 0];
-  const tops = pieces.flatMap(({ top = [] }) => top);
-  const bottoms = pieces.flatMap(({ bottom = [] }) => bottom);
+  const blame = wentWrong(recorded) ? `The recorded run ${OUTCOMES[recorded.status]} here.` : "";
+  const body = writeBody(statements, blame);
+  // A program that is cut short frees nothing, so it cannot go round in one process.
+  const inProcesses = died || all.some(({ stops }) => stops) || repetition?.needsFreshProcess;
+  const [verdict, code] = inconclusive ? ["INCONCLUSIVE", 2] : ["PASSED", 0];
+  const main = [
+    ...body.declarations,
+    ...Object.entries(env).filter(([, value]) => value !== "")
+      .map(([name, value]) => `setenv(${quote(name)}, ${quote(value)}, 0);`),
+    ...repetition ? repeated(body.lines, repetition, inProcesses === true) : body.lines,
+    lacksWork
+      ? 'return puts("INCONCLUSIVE"), 2;'
+      : `return puts(failures ? "FAILED" : "${verdict}"), failures ? 1 : ${code};`,
+  ];
+  const used = new Set(main.flatMap(namesIn));
+  const helpers = helpersFor(used, lacksWork ? 2 : 1);
   const lines = [
-    ...heading(recording),
+    ...heading(source, used.has("run_threads") ? " -pthread" : "", rate),
     ...caveats.flatMap(comment),
-    ...includes,
-    ...declarations([...new Set(pieces.flatMap(({ call }) => call ?? []))]),
+    ...helpers.includes,
+    // A loop's counter stands where numbers of any type did.
+    ...main.some((line) => line.includes("for (long "))
+      ? ['#pragma GCC diagnostic ignored "-Wnarrowing"']
+      : [],
+    ...declarations(used),
     "",
-    ...code,
-    ...tops.length > 0 ? ["", ...tops] : [],
+    ...helpers.code,
+    ...body.before,
     "",
     "int main() {",
-    ...body.flatMap((line) => fold(line, "  ")),
-    `  puts(failures ? "FAILED" : "${verdict}");`,
-    `  return failures ? 1 : ${exitCode};`,
+    ...main.flatMap((line) => breakLine(line.trimStart(), `  ${/^ */.exec(line)![0]}`)),
     "}",
-    ...bottoms.flatMap((line) => ["", ...fold(line, "")]),
+    ...body.after,
   ];
-  const notes = new Set([...pieces.flatMap((piece) => piece.notes), ...caveats]);
-  return { text: `${lines.join("\n")}\n`, notes: [...notes] };
+  const notes = [
+    ...gaps.map(({ text }) => text),
+    ...all.flatMap(({ note }) => note ?? []),
+    ...caveats,
+    ...rate && repetition!.failed < repetition!.total
+      ? [`The case went wrong${rate}, so the program tries up to ${repetition!.trials} times.`]
+      : [],
+  ];
+  const trials = repetition?.trials ?? 1;
+  return { text: `${lines.join("\n")}\n`, notes: [...new Set(notes)], trials };
 }

@@ -1,190 +1,177 @@
-/** Running a case once more, and turning its calls and steps into pieces of C++ as they happen. */
+/** Turning one thread's calls and checks into statements of C++, as they happen. */
 
-import type { Backend } from "../../../ffi/backend.ts";
 import type { HipApi } from "../../../ffi/hip/mod.ts";
-import type { CheckObserver, Step } from "../../check/steps.ts";
+import type { Step } from "../../check/steps.ts";
 import { CompileError, HipError } from "../../gpu/errors.ts";
-import type { Gpu } from "../../gpu/gpu.ts";
-import { type Fact, observe } from "../../gpu/observer.ts";
+import type { Fact } from "../../gpu/observer.ts";
 import { type Call, Decoder } from "../trace/decode.ts";
-import { intercept, type Outcome } from "../trace/intercept.ts";
-import { flatten } from "../trace/value.ts";
-import { CallWriter, type Statement } from "./calls.ts";
-import { CheckWriter } from "./checks.ts";
-import { Draft, type Piece, type Sink } from "./draft.ts";
+import type { Outcome } from "../trace/intercept.ts";
+import { learnOutputs } from "../trace/outputs.ts";
+import type { Registry } from "../trace/registry.ts";
+import { objectsIn } from "../trace/value.ts";
+import { WrittenCall } from "./calls.ts";
+import { CheckWriter, type MemoryCheck } from "./checks.ts";
 import { HostMemory } from "./host.ts";
+import { ModuleWriter } from "./modules.ts";
+import type { Statement, Transcript } from "./statement.ts";
 
-const RELEASE = /Free|Destroy|Unload/;
-
-/** Records one attempt at a case. */
-class Recorder {
-  readonly #decoder = new Decoder();
-  readonly #draft: Draft;
+/** Records one attempt at a case, or at one of its threads. */
+export class Recorder {
+  readonly transcript: Transcript;
+  readonly decoder: Decoder;
   readonly #host: HostMemory;
-  readonly #calls: CallWriter;
+  readonly #modules: ModuleWriter;
   readonly #checks: CheckWriter;
-  readonly #statements: Statement[] = [];
-  /** The step in progress, whose calls are not the case's own. */
-  #step: Step | undefined;
+  readonly #calls: WrittenCall[] = [];
+  /** The step in progress, whose calls are not the case's own, and what those have done. */
+  #step: { kind: Step["kind"]; copied?: boolean; failed?: boolean; device?: number } | undefined;
   /** The newest step on memory. Its findings come after its end. */
-  #checked: Piece | undefined;
-  #checkFailed = false;
+  #check: MemoryCheck | undefined;
+  /** The first call that takes a JavaScript function. */
+  #callback: Statement | undefined;
   /** Whether the recorder or the backend is at work, whose views are not the case's. */
   #inside = false;
   #stopped = false;
   #device = 0;
 
-  constructor(sink: Sink) {
-    this.#draft = new Draft(sink);
-    this.#host = new HostMemory(this.#draft, this.#decoder);
-    this.#calls = new CallWriter(this.#draft, this.#decoder);
-    this.#checks = new CheckWriter(this.#draft, this.#decoder, this.#host);
+  /** `api` is the table itself, whose calls are not recorded. */
+  constructor(transcript: Transcript, registry: Registry, api: HipApi) {
+    this.transcript = transcript;
+    this.decoder = new Decoder(registry);
+    this.#host = new HostMemory(transcript, this.decoder, api);
+    this.#modules = new ModuleWriter(transcript);
+    this.#checks = new CheckWriter(transcript, this.decoder, this.#host);
   }
 
   view(view: ArrayBufferView, address: bigint): void {
-    if (this.#inside || this.#stopped) return;
-    this.#inside = true;
-    this.#host.see(view, address);
-    this.#inside = false;
+    if (!this.#inside && !this.#stopped) this.#host.see(view, address);
   }
 
   call(name: keyof HipApi, args: readonly unknown[], offThread: boolean): (o: Outcome) => void {
     if (this.#stopped) return () => {};
     this.#inside = true;
-    const call = this.#decoder.decode(name, args);
-    if (name === "hipSetDevice" && this.#step) this.#selectForStep(args[0] as number);
-    const finish = this.#step ? undefined : this.#write(call);
+    const call = this.decoder.decode(name, args);
+    const loadsCompiled = !this.#step && this.#modules.loadsCompiled(call);
+    const written = this.#step ? undefined : this.#write(call, loadsCompiled);
     this.#inside = !offThread;
     return (outcome) => {
-      const result = "result" in outcome ? outcome.result : undefined;
       this.#inside = true;
-      const outputs = this.#decoder.outputs(call, result);
-      if (finish) this.#statements.push(finish(outcome, outputs));
-      if (finish && this.#statements.at(-1)!.piece.stops) this.#stopped = true;
-      if (this.#step && result !== 0) this.#checkFailed = true;
-      if (name === "hipSetDevice" && result === 0 && finish) this.#device = args[0] as number;
+      const result = "result" in outcome ? outcome.result : undefined;
+      const outputs = learnOutputs(this.decoder, call, result);
+      written?.finish(outcome, outputs);
+      if (written) this.#calls.push(written);
+      if (written?.statement.stops) this.#stopped = true;
+      if (loadsCompiled) this.#modules.loaded(outputs.values.get(0));
+      for (const block of written ? outputs.members.keys() : []) {
+        if (block.memory === "lent") this.#host.watch(block);
+      }
+      this.#followStep(call, result === 0);
+      if (name === "hipSetDevice" && result === 0 && written) this.#device = args[0] as number;
       this.#host.follow(call, result === 0);
       this.#inside = false;
     };
   }
 
   told(fact: Fact): void {
-    this.#decoder.learn(fact);
-    if (!this.#step && !this.#stopped) this.#calls.learn(fact);
+    this.decoder.learn(fact);
+    if (!this.#step && !this.#stopped) this.#modules.learn(fact);
   }
 
   begin(step: Step): void {
-    this.#step = step;
+    this.#step = { kind: step.kind };
     if (this.#stopped || step.kind === "aside") return;
-    [this.#checked, this.#checkFailed] = [undefined, false];
-    if (step.kind === "status") return this.#checks.status(step, this.#statements);
+    this.#check = undefined;
+    if (step.kind === "status") return this.#checks.status(step, this.#calls);
     this.#dropUnfinishedPoll();
-    if (step.kind === "equal") return this.#checks.equal(step, this.#statements.at(-1));
-    this.#checked = this.#checks.memory(step);
+    if (step.kind === "equal") return this.#checks.equal(step, this.#calls.at(-1));
+    this.#check = this.#checks.memory(step);
   }
 
-  end({ kind }: Step): void {
+  end(): void {
+    const { kind, copied = false, failed = false, device = this.#device } = this.#step ?? {};
     this.#step = undefined;
-    if (kind !== "aside" && this.#checked) {
-      this.#draft.send(this.#checked, { culprit: this.#checkFailed });
-    }
+    const check = kind === "aside" ? undefined : this.#check;
+    check?.ended(copied);
+    // A step selects the device of its memory, and later calls count on that.
+    const lines = device === this.#device ? [] : [`ok(hipSetDevice(${device}));`];
+    this.#device = device;
+    if (check) {
+      const { statement } = check;
+      this.transcript.send(statement, { lines: [...lines, ...statement.lines], culprit: failed });
+    } else if (lines.length > 0) this.transcript.add({ lines });
   }
 
   /** The last step on memory found wrong bytes. */
   foundWrong(): void {
-    if (this.#checked) this.#draft.send(this.#checked, { culprit: true });
+    if (this.#check) this.transcript.send(this.#check.statement, { culprit: true });
+  }
+
+  /** Adds a statement that is no HIP call, after whatever JavaScript has written so far. */
+  add(contents: Partial<Statement>): Statement {
+    const statement = (this.#host.catchUp([]), this.transcript.open());
+    if (!this.#stopped) this.transcript.send(statement, contents);
+    return statement;
+  }
+
+  /** Other threads have run, and whatever they wrote the program's will write too. */
+  joined(): void {
+    this.#host.accept();
   }
 
   /** Marks the call whose failure ended the case, which until now had seemed to be tolerated. */
   finish(thrown: unknown): void {
     this.#dropUnfinishedPoll();
-    if (!(thrown instanceof CompileError)) this.#calls.dropFailedCompilation();
+    if (!(thrown instanceof CompileError)) this.#modules.dropFailed();
+    this.#stateCallback();
     if (!(thrown instanceof HipError)) return;
-    this.#statements
+    this.#calls
       .findLast(({ call, result }) => call.name === thrown.call && result === thrown.code)
       ?.require({ culprit: true });
   }
 
-  #write(call: Call): ReturnType<CallWriter["begin"]> {
+  #write(call: Call, loadsCompiled: boolean): WrittenCall | undefined {
     if (call.name === "hipSetDevice" && call.args[0] === this.#device) return undefined;
-    const used = call.values.flatMap(([, value]) => flatten(value))
-      .flatMap((value) => value.kind === "thing" ? [value.thing] : []);
-    const unnamed = used.some((one) => !this.#draft.names.of(one) && !this.#host.isArray(one));
+    const used = call.values.flatMap(([, value]) => objectsIn(value)).map(({ object }) => object);
     // What the checks made for themselves is released when the case ends.
-    if (unnamed && RELEASE.test(call.name)) {
-      const last = this.#statements.at(-1);
-      const isItsWait = call.name === "hipModuleUnload" &&
-        last?.call.name === "hipDeviceSynchronize";
-      if (isItsWait) this.#draft.retract(this.#statements.pop()!.piece);
+    if (call.traits.releases && used.some(({ name }) => !name)) {
+      const last = this.#calls.at(-1)?.call.name;
+      const isItsWait = call.name === "hipModuleUnload" && last === "hipDeviceSynchronize";
+      if (isItsWait) this.transcript.retract(this.#calls.pop()!.statement);
       return undefined;
     }
     this.#dropUnfinishedPoll();
-    this.#host.catchUp(this.#calls.loadsCompiled(call) ? [] : used);
-    const finish = this.#calls.begin(call);
-    this.#stopped = !finish;
-    return finish;
+    this.#host.catchUp(loadsCompiled ? [] : used);
+    const written = new WrittenCall(this.transcript, this.decoder, this.#modules, call);
+    this.#host.expose(written.expressions.relocated);
+    if (written.expressions.metCallback && !this.#callback) {
+      this.#callback = written.statement;
+      this.#host.expectCallbacks();
+      this.#stateCallback();
+    }
+    return written;
   }
 
-  /** A step selects the device of its memory, and later calls count on that. */
-  #selectForStep(device: number): void {
-    if (device === this.#device) return;
-    this.#device = device;
-    const piece = this.#step!.kind !== "aside" && this.#checked || this.#draft.open();
-    piece.lines.unshift(`ok(hipSetDevice(${device}));`);
-    piece.needs.push("ok");
-    this.#draft.send(piece);
+  /** A callback can make no HIP call, so it can affect the program only through host memory. */
+  #stateCallback(): void {
+    if (!this.#callback) return;
+    const text = "A callback's body is JavaScript, so here it does nothing.";
+    const others = this.#callback.gaps.filter((gap) => gap.text !== text);
+    const lacks = this.#host.isShared ? "work" : "check";
+    this.transcript.send(this.#callback, { gaps: [...others, { lacks, text }] });
   }
 
-  /** Of a run of queries, only the one that succeeds is kept, as a loop. */
+  #followStep({ name, args, values }: Call, succeeded: boolean): void {
+    if (!this.#step) return;
+    if (!succeeded) this.#step.failed = true;
+    if (name === "hipSetDevice" && succeeded) this.#step.device = args[0] as number;
+    if (values.some(([, value]) => objectsIn(value).length > 0)) this.#step.copied = true;
+  }
+
+  /** Of several queries in a row, only the one that succeeds is kept, as a loop. */
   #dropUnfinishedPoll(): void {
-    const last = this.#statements.at(-1);
-    if (!last?.isUnfinishedPoll || last.piece.checks) return;
-    this.#draft.retract(last.piece);
-    this.#statements.pop();
+    const last = this.#calls.at(-1);
+    if (!last?.isUnfinishedPoll || last.statement.checks) return;
+    this.transcript.retract(last.statement);
+    this.#calls.pop();
   }
-}
-
-/** Hears one case, or one of its threads. */
-export interface Recording {
-  readonly backend: Backend;
-  /** The body begins. After a poison clash it begins again, and only that attempt counts. */
-  begin(gpu: Gpu): void;
-  fork(count: number): unknown;
-  barrier(): void;
-  join(): void;
-  finish(unexpected: unknown): void;
-}
-
-/** Records with every check on the host. Sending `null` says that the pieces so far are void. */
-export function record(
-  plain: Backend,
-  sink: Pick<Sink, "refuse"> & {
-    send(data: Piece | null): void;
-    thread?: { index: number; forked: unknown };
-  },
-): Recording {
-  let recorder: Recorder | undefined;
-  const backend = intercept(plain, (...call) => recorder?.call(...call) ?? (() => {}));
-  const observer: CheckObserver = {
-    hostOnly: true,
-    view: (view, address) => recorder?.view(view, address),
-    told: (fact) => recorder?.told(fact),
-    begin: (step) => recorder?.begin(step),
-    end: (step) => recorder?.end(step),
-    found: ({ diagnosis }) => diagnosis && recorder?.foundWrong(),
-  };
-  return {
-    backend,
-    begin(gpu) {
-      observe(gpu, observer);
-      sink.send(null);
-      recorder = new Recorder(sink);
-      // The device was selected before there was a recorder to hear of it.
-      backend.api.hipSetDevice(gpu.index);
-    },
-    fork: () => sink.refuse("it runs on several threads"),
-    barrier() {},
-    join() {},
-    finish: (unexpected) => recorder?.finish(unexpected),
-  };
 }

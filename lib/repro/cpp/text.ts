@@ -45,12 +45,37 @@ export function comment(text: string): string[] {
 }
 
 /** Indents a line of code, and breaks it after commas that are in no string or comment. */
-export function fold(code: string, indent: string): string[] {
+export function breakLine(code: string, indent: string): string[] {
   const [first = "", ...parts] = code.match(/(?:"(?:\\.|[^"\\])*"|\/\/.*|[^,]|,(?! ))+,?/g) ?? [];
   const lines = [indent + first];
   for (const part of parts) {
     if (lines.at(-1)!.length + part.length > WIDTH) lines.push(`${indent}   ${part}`);
     else lines[lines.length - 1] += part;
+  }
+  return lines;
+}
+
+/** A pattern for what is no code: a string literal or a comment. */
+export const NOT_CODE: string = String.raw`"(?:\\.|[^"\\])*"|//.*|/\*.*?\*/`;
+
+const WORD = new RegExp(String.raw`${NOT_CODE}|(?<![\w.$])([A-Za-z_][\w$]*)`, "g");
+
+/** The names that some code uses, other than those of members. */
+export function namesIn(code: string): string[] {
+  return Array.from(code.matchAll(WORD), ([, name]) => name).filter(Boolean);
+}
+
+/** Changes such names. */
+export function rename(code: string, change: (name: string) => string | undefined): string {
+  return code.replace(WORD, (all, name) => name && change(name) || all);
+}
+
+/** Puts short pieces of code side by side, on as few lines as they fit. */
+export function pack(pieces: readonly string[]): string[] {
+  const lines: string[] = [];
+  for (const piece of pieces) {
+    if (lines.at(-1)?.length! + piece.length < WIDTH - 4) lines[lines.length - 1] += ` ${piece}`;
+    else lines.push(piece);
   }
   return lines;
 }

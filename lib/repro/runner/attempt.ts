@@ -8,7 +8,7 @@ import { open, type OpenOptions } from "../../gpu/gpu.ts";
 import { observe } from "../../gpu/observer.ts";
 import { Scope } from "../../gpu/scope.ts";
 import { stateOf } from "../../gpu/state.ts";
-import type { Recording } from "../cpp/recorder.ts";
+import type { Recording } from "../cpp/recording.ts";
 import { type CaseReport, wentWrong } from "../report/schema.ts";
 import type { Planned } from "./command.ts";
 import { type Job, send } from "./protocol.ts";
@@ -52,7 +52,7 @@ export async function recorded(
 ): Promise<Setting> {
   const setting = { job, backend, device: job.device, thread: thread?.index };
   if (job.only?.purpose !== "export") return setting;
-  const recording = (await import("../cpp/recorder.ts")).record(backend, {
+  const recording = (await import("../cpp/recording.ts")).record(backend, {
     send: (data) => send({ type: "recorded", data, thread: thread?.index }),
     // An exception would pass through the case, which could catch it.
     refuse: (text) => (send({ type: "usage", text }), Deno.kill(Deno.pid, "SIGKILL") as never),

@@ -1,60 +1,101 @@
-/** `--emit-cpp`: choosing a case, having a fresh worker record it, and writing the file. */
+/** `--emit-cpp`: choosing a case, having a fresh worker record it, and writing and trying the file. */
 
+import type { ThreadKey } from "../cpp/body.ts";
+import { renderProgram } from "../cpp/program.ts";
+import { collect } from "../cpp/recording.ts";
+import type { Statement } from "../cpp/statement.ts";
 import { caseTitle } from "../report/phrases.ts";
+import { type CaseReport, type ExportOutcome, wentWrong } from "../report/schema.ts";
 import { printable } from "../report/text.ts";
 import { writeAtomically } from "../report/write.ts";
 import { type RunResult, runWorker } from "./child.ts";
-import { type CaseReport, type ExportOutcome, wentWrong } from "../report/schema.ts";
 import { deathOf, OUTSIDE_ANY_CASE } from "./outcome.ts";
-import type { Piece } from "../cpp/draft.ts";
-import { renderProgram } from "../cpp/program.ts";
+import { reproduce } from "./reproduce.ts";
 
-function say(text: string): void {
-  console.error("%s", printable(text));
-}
+/** A program of up to so many lines goes into the report. */
+const LINES_QUOTED = 200;
+/** Past this, no one would read it, and a compiler would take minutes. */
+const MOST_LINES = 50_000;
 
-/** Writes the first case that went wrong, or else the first that passed. Says whether it could. */
-export async function exportCase(
-  path: string,
-  runs: readonly RunResult[],
-): Promise<ExportOutcome> {
-  const refuse = (error: string): ExportOutcome => {
-    say(`${path} was not written: ${error}.`);
-    return { path, error };
-  };
-  const candidates = runs.flatMap((run) => run.report.cases.map((original) => ({ run, original })))
-    .filter(({ original }) => original.status !== "skip" && original.name !== OUTSIDE_ANY_CASE);
-  const chosen = candidates.find(({ original }) => wentWrong(original)) ?? candidates[0];
-  if (!chosen) return refuse("no case ran");
+/** Nothing can be written, for the reason in the message. */
+class Refusal extends Error {}
 
-  const { run: { launcher, runtime, report: { environment } }, original } = chosen;
+/** Runs a case once more, in a fresh process, and gives what it did. */
+async function recordCase(
+  { launcher, runtime }: RunResult,
+  original: CaseReport,
+): Promise<{ statements: Map<ThreadKey, Statement[]>; recorded: ReturnType<typeof deathOf> }> {
   const { scenario, name, device, parameters } = original;
   const title = `"${caseTitle(original)}"`;
-  let pieces: Piece[] | undefined;
+  const statements = new Map<ThreadKey, Statement[]>();
   let report: CaseReport | undefined;
   let refusal: string | undefined;
   const only = { scenario, name, purpose: "export", parameters } as const;
-  const job = { runtime, device, from: 0, only };
   // Whatever the case prints has been shown once already.
-  const ending = await runWorker({ ...launcher, label: undefined, print() {} }, job, (message) => {
-    if (message.type === "recorded") {
-      const piece = message.data as Piece | null;
-      if (piece) pieces![piece.at] = piece;
-      else pieces = [];
-    } else if (message.type === "trial") report = message.report;
+  const quiet = { ...launcher, label: undefined, print() {} };
+  const ending = await runWorker(quiet, { runtime, device, from: 0, only }, (message) => {
+    if (message.type === "recorded") collect(statements, message.data);
+    else if (message.type === "trial") report = message.report;
     else if (message.type === "usage" || message.type === "unavailable") refusal = message.text;
   });
-  if (launcher.signal.aborted) return refuse("the run was interrupted");
-  if (refusal) return refuse(`${title} cannot be exported, because ${refusal.replace(/\.$/, "")}`);
-  if (!pieces) return refuse(`the process that was to record ${title} ended with ${ending.cause}`);
+  if (launcher.signal.aborted) throw new Refusal("the run was interrupted");
+  if (refusal) {
+    throw new Refusal(`${title} cannot be exported, because ${refusal.replace(/\.$/, "")}`);
+  }
+  if (statements.size === 0) {
+    throw new Refusal(`the process that was to record ${title} ended with ${ending.cause}`);
+  }
+  return { statements, recorded: report ?? deathOf(ending, launcher.timeoutSeconds) };
+}
 
-  const recorded = report ?? deathOf(ending, launcher.timeoutSeconds);
-  const { text, notes } = renderProgram({ path, environment, original, recorded, pieces });
-  writeAtomically(path, text);
-  const why = wentWrong(original)
-    ? "the first case that went wrong"
-    : `the ${candidates.length > 1 ? "first" : "only"} case that ran; none went wrong`;
-  say(`Wrote ${title} to ${path} (${why}).`);
-  for (const note of notes) say(`  ${note}`);
-  return chosen.run.report.export = { path, scenario, name, device, notes };
+async function writeCase(
+  path: string,
+  run: RunResult,
+  original: CaseReport,
+  announce: (notes: readonly string[]) => void,
+): Promise<ExportOutcome> {
+  const { environment, env } = run.report;
+  const program = renderProgram({
+    ...await recordCase(run, original),
+    ...{ path, environment, env, original },
+  });
+  const lines = program.text.split("\n").length;
+  if (lines > MOST_LINES) {
+    throw new Refusal(`it would have more than ${MOST_LINES} lines, since few calls make a loop`);
+  }
+  try {
+    writeAtomically(path, program.text);
+  } catch (error) {
+    throw new Refusal((error as Error).message);
+  }
+  announce(program.notes);
+  const { note, ...tried } = await reproduce(program, run, original);
+  run.launcher.printError(printable(`  ${note}`));
+  const { scenario, name, device } = original;
+  const source = lines <= LINES_QUOTED ? program.text : undefined;
+  return { path, scenario, name, device, source, notes: [...program.notes, note], ...tried };
+}
+
+/** Writes the first case that went wrong, or else the first that passed, and tells its report. */
+export async function exportCase(path: string, runs: readonly RunResult[]): Promise<ExportOutcome> {
+  const candidates = runs.flatMap((run) => run.report.cases.map((original) => ({ run, original })))
+    .filter(({ original }) => original.status !== "skip" && original.name !== OUTSIDE_ANY_CASE);
+  const chosen = candidates.find(({ original }) => wentWrong(original)) ?? candidates.at(0);
+  const { launcher, report } = chosen?.run ?? runs[0];
+  const say = (text: string): void => launcher.printError(printable(text));
+  try {
+    if (!chosen) throw new Refusal("no case ran");
+    const { run, original } = chosen;
+    const why = wentWrong(original)
+      ? "the first case that went wrong"
+      : `the ${candidates.length > 1 ? "first" : "only"} case that ran; none went wrong`;
+    return report.export = await writeCase(path, run, original, (notes) => {
+      say(`Wrote "${caseTitle(original)}" to ${path} (${why}).`);
+      for (const note of notes) say(`  ${note}`);
+    });
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    say(`${path} was not written: ${error.message}.`);
+    return report.export = { path, error: error.message };
+  }
 }

@@ -2,6 +2,7 @@
 
 import type { Backend, OffThreadCalls } from "../../../ffi/backend.ts";
 import { type HipApi, SYMBOLS } from "../../../ffi/hip/mod.ts";
+import type { Observer } from "../../../ffi/observer.ts";
 
 /** How a call ended. It throws if the runtime lacks the function, or an argument is no C value. */
 export type Outcome = { readonly result: unknown } | { readonly error: unknown };
@@ -15,8 +16,20 @@ export type Interceptor = (
 
 type Native = (...args: unknown[]) => unknown;
 
-/** The same runtime, with its calls reported. */
-export function intercept(backend: Backend, interceptor: Interceptor): Backend {
+/** Both observers as one. */
+function together(first: Observer | undefined, second: Observer): Observer {
+  const both: Record<string, unknown> = { ...first };
+  for (const [key, hook] of Object.entries(second)) {
+    const earlier = both[key];
+    both[key] = typeof earlier === "function"
+      ? (...args: unknown[]) => (earlier(...args), hook(...args))
+      : hook;
+  }
+  return both;
+}
+
+/** The same runtime, with its calls reported, and an observer of each `Gpu` that is opened on it. */
+export function intercept(backend: Backend, observer: Observer, interceptor: Interceptor): Backend {
   const wrap = (table: object, name: keyof HipApi, offThread: boolean): Native => (...args) => {
     const ended = interceptor(name, args, offThread);
     const returned = (result: unknown): unknown => (ended({ result }), result);
@@ -38,6 +51,7 @@ export function intercept(backend: Backend, interceptor: Interceptor): Backend {
   const { api, offThread } = backend;
   return {
     ...backend,
+    observer: together(backend.observer, observer),
     api: wrapAll(api, Object.keys(SYMBOLS), false) as HipApi,
     offThread: wrapAll(
       offThread,

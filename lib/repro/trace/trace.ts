@@ -8,7 +8,8 @@ import type { GpuObserver } from "../../gpu/observer.ts";
 import { printable } from "../report/text.ts";
 import { type Call, Decoder } from "./decode.ts";
 import { intercept, type Outcome } from "./intercept.ts";
-import { Names } from "./things.ts";
+import { learnOutputs } from "./outputs.ts";
+import { Names } from "./registry.ts";
 import { memberOf, numeral, type Value } from "./value.ts";
 
 const TEXT_SHOWN = 120;
@@ -37,11 +38,14 @@ function show(value: Value, names: Names): string {
       const rest = bytes.length > BYTES_SHOWN ? `... (${plural(bytes.length, "byte")})` : "";
       return `<${bytes.subarray(0, BYTES_SHOWN).toHex()}${rest}>`;
     }
-    case "thing": {
-      const { thing, offset } = value;
-      const name = names.of(thing) ?? `${names.give(thing)} (0x${thing.address.toString(16)})`;
+    case "object": {
+      const { object, offset } = value;
+      const name = object.name ??
+        `${object.name = names.next(object.noun)} (0x${object.address.toString(16)})`;
       return offset === 0 ? name : `${name} + ${offset}`;
     }
+    case "cast":
+      return show(value.pointer, names);
     case "address":
       return `0x${value.address.toString(16)}`;
     case "struct":
@@ -73,21 +77,22 @@ function ending(call: Call, outcome: Outcome, decoder: Decoder, names: Names): s
     : typeof result === "number"
     ? { kind: "number", value: result }
     : { kind: "opaque" };
-  const outputs = [...decoder.outputs(call, result)]
-    .map(([i, value]) => `, ${call.values[i][0]}: ${show(value, names)}`);
+  const { values, members } = learnOutputs(decoder, call, result);
+  const written = [...values].map(([i, value]): [string, Value] => [call.values[i][0], value]);
+  // A struct that the call reads may be where it leaves an address.
+  for (const [object, path] of members) {
+    const isShown = written.some(([parameter]) => path.startsWith(`${parameter}.`));
+    if (!isShown) written.push([path, { kind: "object", object, offset: 0 }]);
+  }
+  const outputs = written.map(([label, value]) => `, ${label}: ${show(value, names)}`);
   return `= ${type === "void" ? "void" : show(returned, names)}${outputs.join("")}`;
 }
 
 /** The same runtime, with each call written out before it is made and its result after. */
 export function trace(backend: Backend, write: (text: string) => void = writeToStderr): Backend {
   const [decoder, names] = [new Decoder(), new Names()];
-  const inner: GpuObserver | undefined = backend.observer;
   const observer: GpuObserver = {
-    ...inner,
-    told(fact, instance) {
-      inner?.told?.(fact, instance);
-      if (instance === backend.instance) decoder.learn(fact);
-    },
+    told: (fact, instance) => instance === backend.instance && decoder.learn(fact),
   };
   /** The query that last found its work unfinished. Asking again is counted, and not printed. */
   let polled: { text: string; again: number } | undefined;
@@ -96,7 +101,7 @@ export function trace(backend: Backend, write: (text: string) => void = writeToS
     polled = undefined;
   };
 
-  return intercept({ ...backend, observer }, (name, args, offThread) => {
+  return intercept(backend, observer, (name, args, offThread) => {
     const call = decoder.decode(name, args);
     const shown = call.values.map(([parameter, value]) => `${parameter}: ${show(value, names)}`);
     const text = `${name}(${shown.join(", ")})`;
@@ -106,7 +111,7 @@ export function trace(backend: Backend, write: (text: string) => void = writeToS
       write(offThread ? `${text} begins on another thread\n` : text);
     }
     return (outcome) => {
-      const unfinished = name.endsWith("Query") && "result" in outcome &&
+      const unfinished = call.traits.polls && "result" in outcome &&
         outcome.result === hipError_t.hipErrorNotReady;
       if (unfinished && repeated) return void polled!.again++;
       endPolling();

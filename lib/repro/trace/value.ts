@@ -2,7 +2,7 @@
 
 import { ENUMS } from "../../../ffi/hip/mod.ts";
 import type { ParameterType } from "../../gpu/kernel/arguments.ts";
-import type { Thing } from "./things.ts";
+import type { HipObject } from "./registry.ts";
 
 /** Each `type` is as C spells it. */
 export type Value =
@@ -12,18 +12,22 @@ export type Value =
   | { kind: "text"; text: string }
   | { kind: "bytes"; bytes: Uint8Array }
   /** A handle, or a place in known memory, which the callee may write unless it is `readOnly`. */
-  | { kind: "thing"; thing: Thing; offset: number; readOnly?: boolean }
+  | { kind: "object"; object: HipObject; offset: number; readOnly?: boolean }
+  /** An integer that is an address in known memory. */
+  | { kind: "cast"; pointer: Value }
   /** A pointer or a handle that no call is known to have made. */
   | { kind: "address"; type: string; address: bigint }
   /** The members that are not zero. */
   | { kind: "struct"; type: string; fields: [string, Value][]; byPointer: boolean }
   | { kind: "list"; type: string; items: Value[] }
-  /** A kernel's arguments. */
-  | { kind: "arguments"; items: [ParameterType, Value][] }
+  /** A kernel's arguments, and where the array of pointers to them is. */
+  | { kind: "arguments"; items: [ParameterType, Value][]; address: bigint }
   /** Room for the callee to write one `type`, or `count` of them. */
   | { kind: "out"; type: string; count?: number; initial?: Value }
   /** What cannot be decoded. */
   | { kind: "opaque" };
+
+export const OPAQUE: Value = { kind: "opaque" };
 
 /** The name that a value has in an enum. */
 export function memberOf(type: string, value: number): string | undefined {
@@ -37,13 +41,20 @@ export function numeral({ value, hex }: { value: number | bigint; hex?: boolean 
   return hex && value > 9 ? `0x${value.toString(16)}` : String(value);
 }
 
-/** Every value within a value, itself included. */
-export function flatten(value: Value): Value[] {
-  if (value.kind === "list") return [value, ...value.items.flatMap(flatten)];
-  const pairs = value.kind === "struct"
-    ? value.fields
-    : value.kind === "arguments"
-    ? value.items
-    : [];
-  return [value, ...pairs.flatMap(([, member]) => flatten(member))];
+/** The handles and the places in known memory that a value holds. */
+export function objectsIn(value: Value): (Value & { kind: "object" })[] {
+  switch (value.kind) {
+    case "object":
+      return [value];
+    case "cast":
+      return objectsIn(value.pointer);
+    case "list":
+      return value.items.flatMap(objectsIn);
+    case "struct":
+      return value.fields.flatMap(([, member]) => objectsIn(member));
+    case "arguments":
+      return value.items.flatMap(([, item]) => objectsIn(item));
+    default:
+      return [];
+  }
 }

@@ -3,16 +3,19 @@
 import {
   addressOf,
   addressPattern,
+  type Case,
   type CaseBody,
   expect,
   expectEqual,
   expectStatus,
   hipError_t,
+  hipKernelNodeParams,
   hipMemcpyKind,
   open,
   run,
   type Scenario,
   scenario,
+  unpack,
 } from "../../../../mod.ts";
 
 /** Each part of it ends a string or a comment, or joins two lines, if it is copied as it is. */
@@ -27,9 +30,15 @@ template <class T> __global__ void scale(T* x, T by, double unused, bool on) {
 
 const INDIRECT_SOURCE = `
 struct Target { int* at; int value; };
-extern "C" __global__ void store(Target target, int** table) { *target.at = **table = target.value; }`;
+extern "C" __global__ void store(Target target, int** table, unsigned long long address) {
+  *target.at = **table = *(int*)address = target.value;
+}`;
 
-export const SPIN_SOURCE = `extern "C" __global__ void spin(volatile int* x) { while (!*x); }`;
+const STORE_SOURCE =
+  `extern "C" __global__ void store(unsigned char* to, int value) { *to = value; }`;
+const ONE = { grid: 1, block: 1 };
+
+const SPIN_SOURCE = `extern "C" __global__ void spin(volatile int* x) { while (!*x); }`;
 
 export const CASES: Record<string, CaseBody> = {
   [AWKWARD]({ gpu }) {
@@ -64,14 +73,126 @@ export const CASES: Record<string, CaseBody> = {
     buffer.write(pinned.bytes);
     expect(buffer.subarray(5, 6), 0x31);
   },
-  "pointers in data"({ gpu }) {
+  "addresses in data and in integers"({ gpu }) {
     using module = gpu.compile(INDIRECT_SOURCE);
-    using numbers = gpu.malloc(8);
+    using numbers = gpu.malloc(12);
     using table = gpu.malloc(8);
     table.write(BigUint64Array.of(numbers.address + 4n));
-    module.kernel("store", [{ bytes: 16 }, "ptr"])
-      .launch({ grid: 1, block: 1 }, BigUint64Array.of(numbers.address, 5n), table);
-    expect(numbers, Int32Array.of(5, 5));
+    module.kernel("store", [{ bytes: 16 }, "ptr", "u64"])
+      .launch(ONE, BigUint64Array.of(numbers.address, 5n), table, numbers.address + 8n);
+    expect(numbers, Int32Array.of(5, 5, 5));
+    expect(table, BigUint64Array.of(numbers.address + 4n));
+  },
+  store({ gpu, poison }) {
+    using buffer = gpu.malloc(1);
+    const poisoned = poison(buffer);
+    gpu.compile(STORE_SOURCE).kernel("store", ["ptr", "i32"]).launch(ONE, buffer, 7);
+    poisoned.expect(buffer, 7);
+  },
+  "several views"({ gpu, poison }) {
+    using buffer = gpu.malloc(600);
+    const every = Uint8Array.from({ length: 256 }, (_, i) => i);
+    const [first, second] = [buffer.subarray(4, 12), buffer.subarray(300, 556)];
+    const poisoned = poison(buffer);
+    first.memset(1);
+    second.write(every);
+    poisoned.expect([[first, 1], [second, every]]);
+    const tolerance = { relative: 0.01 };
+    for (const Floats of [Float16Array, Float32Array, Float64Array]) {
+      const view = buffer.subarray(0, 3 * Floats.BYTES_PER_ELEMENT);
+      view.write(Floats.of(100.5, NaN, -Infinity));
+      expect(view, Floats.of(100, NaN, -Infinity), { tolerance });
+    }
+  },
+  "floats too far off"({ gpu }) {
+    using buffer = gpu.malloc(4);
+    buffer.write(Float16Array.of(100.5, 102));
+    expect(buffer, Float16Array.of(100, 100), { tolerance: { relative: 0.01 } });
+  },
+  "many updates"({ gpu }) {
+    const [buffer, graph, stream] = [gpu.malloc(8), gpu.graph(), gpu.stream()];
+    let last = graph.memset(buffer, 0);
+    const first = last;
+    for (let i = 0; i < 40; i++) last = graph.empty({ after: [last] });
+    const exec = graph.instantiate();
+    for (let i = 0; i < 6000; i++) exec.setMemset(first, buffer, 1 + i % 251);
+    for (let i = 0; i < 20; i++) {
+      for (let k = 0; k < 8; k++) buffer.subarray(k, k + 1).memset(k + 10 * i);
+      expect(buffer, Uint8Array.from({ length: 8 }, (_, k) => k + 10 * i));
+    }
+    for (let i = 0; i < 15; i++) {
+      buffer.write(Uint8Array.of(i * i + 1));
+      expect(buffer.subarray(0, 1), i * i + 1);
+    }
+    exec.launch(stream);
+    stream.synchronize();
+    expect(buffer, 1 + 5999 % 251);
+  },
+  "memory from a stream and a graph"({ gpu, skip }) {
+    if (gpu.backend.name === "amd" && parseFloat(gpu.backend.runtimeVersion) < 6.3) skip("Too old");
+    const [result, graph, stream] = [gpu.malloc(8), gpu.graph(), gpu.stream()];
+    {
+      using scratch = gpu.malloc(4, { stream });
+      scratch.memset(1, { stream });
+      gpu.copy({ from: scratch, to: result, stream });
+    }
+    const { node, buffer } = graph.malloc(4);
+    const set = graph.memset(buffer, 2, { after: [node] });
+    graph.free(buffer, {
+      after: [graph.copy({ from: buffer, to: result.subarray(4), after: [set] })],
+    });
+    graph.instantiate().launch(stream);
+    stream.synchronize();
+    expect(result, Uint8Array.of(1, 1, 1, 1, 2, 2, 2, 2));
+  },
+  "node parameters"({ gpu }) {
+    const [buffer, graph, stream] = [gpu.malloc(8), gpu.graph(), gpu.stream()];
+    const node = graph.memset(buffer, 5);
+    graph.setMemset(node, buffer, 6);
+    const exec = graph.instantiate();
+    exec.upload(stream);
+    exec.launch(stream);
+    stream.synchronize();
+    expect(buffer, 6);
+    exec.setMemset(node, buffer, 7);
+    expectEqual((node.parameters() as { value: number }).value, 6, "value");
+  },
+  "arguments changed in place"({ gpu, skip }) {
+    if (gpu.backend.name !== "amd") skip("Only HIP lends a node's arguments");
+    const [buffer, graph, stream] = [gpu.malloc(2), gpu.graph(), gpu.stream()];
+    buffer.memset(0);
+    const store = gpu.compile(STORE_SOURCE).kernel("store", ["ptr", "i32"]);
+    const node = graph.kernel(store, ONE, buffer, 1);
+    const bytes = new Uint8Array(hipKernelNodeParams.size);
+    expectStatus(gpu.raw.hipGraphKernelNodeGetParams(node.handle, bytes), "hipSuccess");
+    const words = (address: bigint, count: number) =>
+      Deno.UnsafePointerView.getArrayBuffer(Deno.UnsafePointer.create(address)!, count);
+    const [to, value] = new BigUint64Array(
+      words(unpack(hipKernelNodeParams, bytes).kernelParams, 16),
+    );
+    new BigUint64Array(words(to, 8))[0] += 1n;
+    new Int32Array(words(value, 4))[0] = 9;
+    const exec = graph.instantiate();
+    expectStatus(
+      gpu.raw.hipGraphExecKernelNodeSetParams(exec.handle, node.handle, bytes),
+      "hipSuccess",
+    );
+    exec.launch(stream);
+    stream.synchronize();
+    expect(buffer, Uint8Array.of(0, 9));
+  },
+  async "own worker"({ gpu }) {
+    using buffer = gpu.malloc(16);
+    buffer.memset(1);
+    const worker = new Worker("data:text/javascript,postMessage(0); close()", { type: "module" });
+    await new Promise((resolve) => worker.onmessage = resolve);
+    expect(buffer, 1);
+  },
+  "opened behind its back"({ gpu }) {
+    using buffer = gpu.malloc(16);
+    buffer.memset(1);
+    using _other = open();
+    expect(buffer, 1);
   },
   "address pattern"({ gpu, poison }) {
     using volume = gpu.malloc3D({ widthBytes: 40, height: 5, depth: 3 });
@@ -159,7 +280,7 @@ export const CASES: Record<string, CaseBody> = {
     using buffer = gpu.malloc(16);
     gpu.raw.hipMemcpy(buffer.address, 8n, 16n, hipMemcpyKind.hipMemcpyHostToDevice);
   },
-  hang({ gpu }) {
+  "a hang"({ gpu }) {
     using module = gpu.compile(SPIN_SOURCE);
     using flag = gpu.malloc(4);
     flag.memset(0);
@@ -168,5 +289,28 @@ export const CASES: Record<string, CaseBody> = {
   },
 };
 
-const cases: Scenario = scenario({ name: "cases", cases: () => CASES });
+const THREADS: Case = {
+  async run({ gpu, threads, poison }) {
+    using shared = gpu.malloc(5 * 64);
+    const poisoned = poison(shared);
+    await threads(5, shared.address);
+    poisoned.expect(shared, Uint8Array.from({ length: 5 * 64 }, (_, i) => 1 + (i >> 6)));
+  },
+  thread({ gpu, index, data, barrier, poison }) {
+    const [own, stream] = [gpu.malloc(64), gpu.stream()];
+    const poisoned = poison(own);
+    barrier();
+    own.memset(index + 1, { stream });
+    stream.synchronize();
+    poisoned.expect(own, index + 1);
+    const to = data as bigint + BigInt(64 * index);
+    expectStatus(gpu.raw.hipMemsetD8(to, index + 1, 64n), "hipSuccess");
+    gpu.synchronize();
+  },
+};
+
+const cases: Scenario = scenario({
+  name: "cases",
+  cases: () => ({ ...CASES, "five threads": THREADS }),
+});
 if (import.meta.main) await run(cases, import.meta.url);

@@ -1,137 +1,138 @@
-/** Builds exports with g++, against the headers in DENO_HIP_TEST_INCLUDE, and runs them on soft-gpu. */
+/** Builds exports, with hipcc where soft-gpu has it and else with g++, and runs them on soft-gpu. */
 
 import assert from "node:assert/strict";
-import { open } from "../../../../mod.ts";
-import { planted, ROOT, script, SOFT_GPU, temporaryFolder } from "../../../support.ts";
-import { AWKWARD, SPIN_SOURCE } from "./cases.ts";
+import { selectBackend } from "../../../../mod.ts";
+import { planted, report, script, temporaryFolder } from "../../../support.ts";
+import { AWKWARD, CASES } from "./cases.ts";
+import { buildTogether, CAN_BUILD, exported, HAS_HIPCC, SCRIPT, WITH_GCC } from "./exported.ts";
 
-const INCLUDE = Deno.env.get("DENO_HIP_TEST_INCLUDE");
-const CASES = `${ROOT}tests/lib/repro/cpp/cases.ts`;
-const options = { ignore: !SOFT_GPU || !INCLUDE };
+const options = { ignore: !CAN_BUILD };
+const LONG = Deno.env.has("DENO_HIP_TEST_LONG");
 
-interface Ran {
-  code: number;
-  output: string;
+/** Has a script export a case, and gives the file, what was said of it, and its outcome. */
+async function emit(name, args, env) {
+  using folder = temporaryFolder();
+  const path = `${folder.path}/repro.cpp`;
+  const ran = await report(name, [...args, "--emit-cpp", path], { env });
+  assert.match(ran.stderr, /^Wrote /m);
+  return { text: Deno.readTextFileSync(path), said: ran.stderr, outcome: ran.export };
 }
 
-async function execute(program: string, args: string[], env = {}): Promise<Ran> {
-  const { code, stdout, stderr } = await new Deno.Command(program, { args, env }).output();
-  return { code, output: [stdout, stderr].map((it) => new TextDecoder().decode(it)).join("") };
-}
-
-interface Built extends Disposable {
-  text: string;
-  /** What the script printed on standard error. */
-  said: string;
-  run(env?: Record<string, string>): Promise<Ran>;
-}
-
-async function build(name: string, args: string[], env = {}): Promise<Built> {
-  using stack = new DisposableStack();
-  const program = `${stack.use(temporaryFolder()).path}/repro`;
-  const { stderr } = await script(name, [...args, "--emit-cpp", `${program}.cpp`], { env });
-  assert.match(stderr, /^Wrote /m);
-  const library = Deno.env.get("SOFT_GPU_LIB");
-  const compiled = await execute("g++", [
-    ...["-Wall", "-Werror", "-trigraphs", "-Wno-trigraphs", "-D__HIP_PLATFORM_AMD__"],
-    ...["-isystem", INCLUDE!, `${program}.cpp`, "-o", program],
-    // soft-gpu's older runtimes export a broken hiprtc of their own, so the real one comes first.
-    ...[`-L${library}`, "-lhiprtc", "-lamdhip64", `-Wl,-rpath,${library},--disable-new-dtags`],
-  ]);
-  assert.equal(compiled.code, 0, compiled.output);
-  const kept = stack.move();
-  return {
-    text: Deno.readTextFileSync(`${program}.cpp`),
-    said: stderr,
-    run: (env) => execute(program, [], env),
-    [Symbol.dispose]: () => kept.dispose(),
-  };
-}
-
-async function assertExit(built: Built, expected: number, env = {}): Promise<string> {
-  const { code, output } = await built.run(env);
-  assert.equal(code, expected, `${output}\n${built.text}`);
-  return output;
-}
-
-const PASSING: Record<string, string[]> = {
-  memset_d8: ["-N", "10013"],
-  memset_2d: ["--filter", "async"],
-  graph_memset_node: ["--filter", "hipMalloc3D 2D"],
-  graph_node_enabled: ["--filter", "memcpy enabled again"],
-};
-for (const [name, args] of Object.entries(PASSING)) {
-  Deno.test(`a passing export of ${name} exits 0`, options, async () => {
-    using built = await build(name, args);
-    await assertExit(built, 0);
-  });
-}
-
-Deno.test("a passing export of poison_offset exits 0, and 1 with a fault", options, async () => {
-  using built = await build("poison_offset", ["-n", "64K"]);
-  await assertExit(built, 0);
-  const output = await assertExit(built, 1, planted({ fault: "drop:xcd=5" }));
-  assert.deepEqual(output.match(/XCD \d(?=: [1-9])/g), ["XCD 5"]);
-});
-
-function runtimeVersion(): string {
-  using gpu = open();
-  return gpu.backend.runtimeVersion;
-}
-
-const BUGS = {
-  "a pitched memset node overruns its rows": "--style node --element-size 2 --width 2 --height 2",
-  "a 2D memset of pinned memory fills one row": "--allocator pinned --width 1 --height 2",
-  "a captured 3D memset ignores the slice height":
-    "--style captured --width 1 --height 2 --depth 2 --skip 1",
-};
-for (const [bug, args] of Object.entries(BUGS)) {
-  // The pinned one is not in the older runtimes.
-  const ignore = options.ignore || /pinned/.test(bug) && /^6\.[01]\./.test(runtimeVersion());
-  Deno.test(`an export shows in under 80 lines that ${bug}`, { ignore }, async () => {
-    using built = await build("sweep", args.split(" "));
-    assert.ok(built.text.split("\n").length < 80, built.text);
-    assert.match(await assertExit(built, 1), /bytes are wrong/);
-  });
-}
+const UNBUILT = { CXX: "false" };
 
 const EXITS = {
   "reused array": 0,
   "queued download": 0,
-  "pointers in data": 0,
+  "addresses in data and in integers": 0,
   "address pattern": 0,
+  "several views": 0,
   "captured node": 0,
-  "host node": 0,
+  "many updates": 0,
+  "memory from a stream and a graph": 0,
+  "node parameters": 0,
+  "arguments changed in place": 0,
   "tolerated error": 0,
-  "two devices": 0,
+  "floats too far off": 1,
   "wrong status": 1,
   "failed call": 1,
+  "host node": 2,
   "no check": 2,
   "script throws": 2,
 };
-for (const [name, code] of Object.entries(EXITS)) {
-  Deno.test(`the export of a user's case exits ${code}: ${name}`, options, async () => {
-    const env = planted({ devices: 2 });
-    using built = await build(CASES, ["--filter", name], env);
-    await assertExit(built, code, env);
-  });
-}
 
-Deno.test("an export from sim, full of awkward text, runs on AMD's runtime", options, async () => {
-  using built = await build(CASES, ["--backend", "sim", "--filter", AWKWARD]);
-  await assertExit(built, 0);
+const EVERY_TRIAL = { status: "fail", trials: { total: 30, failed: 11, first: 1, firstFailed: 0 } };
+const FIRST_TRIALS = { status: "fail", trials: { total: 4, failed: 3, first: 4, firstFailed: 3 } };
+
+Deno.test("built exports", options, async (t) => {
+  const texts = {};
+  for (const [name, code] of Object.entries(EXITS)) {
+    const { text, report } = await exported(CASES[name]);
+    if (report.status === "skip") continue;
+    assert.ok(code !== 0 || report.status === "pass", `${name}: ${report.reason}`);
+    texts[name] = text;
+  }
+  const simple = { ...texts };
+  const sim = selectBackend({ backend: "sim" });
+  texts.awkward = (await exported(CASES[AWKWARD], { backend: sim })).text;
+  texts.flaky = (await exported(CASES.store, { original: EVERY_TRIAL })).text;
+  texts.fresh = (await exported(CASES["reused array"], { original: FIRST_TRIALS })).text;
+  const two = { ...UNBUILT, ...planted({ devices: 2 }) };
+  texts.devices = (await emit(SCRIPT, ["--filter", "two devices"], two)).text;
+  texts.threads = (await emit(SCRIPT, ["--filter", "five threads"], UNBUILT)).text;
+  texts.tracked = (await emit("poison_offset", ["-n", "64K"], UNBUILT)).text;
+  using built = await buildTogether(texts, HAS_HIPCC ? "hipcc" : "g++");
+
+  for (const name of Object.keys(simple)) {
+    await t.step(`exit ${EXITS[name]}: ${name}`, () => built.assertExit(name, EXITS[name]));
+  }
+  await t.step("one from sim, full of awkward text, runs", () => built.assertExit("awkward", 0));
+  await t.step("two devices", () => built.assertExit("devices", 0, planted({ devices: 2 })));
+  await t.step("threads are threads, and catch a fault", async () => {
+    assert.match(texts.threads, /i < 5; i\+\+\) \{\n +add_thread\([^]*barrier\(\);/);
+    await built.assertExit("threads", 0);
+    await built.assertExit("threads", 1, planted({ fault: "drop:kernels=blit,width=any,every=1" }));
+  });
+  await t.step("a flaky case goes round until it fails", async () => {
+    await built.assertExit("flaky", 0);
+    const fault = "drop:every=1,chance=0.35,seed=5";
+    assert.match(await built.assertExit("flaky", 1, planted({ fault })), /1 of 1 bytes are wrong/);
+  });
+  await t.step("a failure of first trials gets a process for each", async () => {
+    const output = await built.assertExit("fresh", 0);
+    assert.equal(output.match(/PASSED/g).length, +/_processes\((\d+)\)/.exec(texts.fresh)[1]);
+  });
+  await t.step("poison_offset names the XCD of a planted fault", async () => {
+    await built.assertExit("tracked", 0);
+    const output = await built.assertExit("tracked", 1, planted({ fault: "drop:xcd=5" }));
+    assert.deepEqual(output.match(/XCD \d(?=: [1-9])/g), ["XCD 5"]);
+  });
+});
+
+Deno.test("--emit-cpp builds and runs a failure, in under 80 lines", options, async () => {
+  const args = "--style node --element-size 2 --width 2 --height 2".split(" ");
+  const { text, said, outcome } = await emit("sweep", args, HAS_HIPCC ? { CXX: "" } : WITH_GCC);
+  assert.ok(text.split("\n").length < 80, text);
+  assert.match(said, /It exited 1 \(line \d+: .* bytes are wrong\), so it reproduced the failure/);
+  assert.deepEqual(
+    [outcome.compiler, outcome.runs, outcome.source],
+    [HAS_HIPCC ? "hipcc" : "g++", { failed: 1, total: 1 }, text],
+  );
 });
 
 Deno.test("the export of a crash crashes", options, async () => {
-  using built = await build(CASES, ["--filter", "crash"]);
-  assert.ok((await built.run()).code > 128);
+  const { said } = await emit(SCRIPT, ["--filter", "crash"], WITH_GCC);
+  assert.match(said, /It ended with SIG\w+, so it reproduced the failure/);
 });
 
-Deno.test("the export of a hang ends at the call that hung", options, async () => {
-  // With the kernel in the cache, the compiler cannot be where the time runs out.
-  using gpu = open();
-  gpu.compile(SPIN_SOURCE);
-  using built = await build(CASES, ["--filter", "hang", "--timeout", "4", "--trace"]);
-  assert.match(built.text, /timed out here\.\n {2}ok\(hipDeviceSynchronize\(\)\);\n {2}puts/);
-  assert.match(built.said, /^hipDeviceSynchronize\(\)$/m);
+Deno.test("the export of a hang ends at that call, and hangs", {
+  ignore: !CAN_BUILD || !LONG,
+}, async () => {
+  const { text, said } = await emit(SCRIPT, ["--filter", "a hang", "--timeout", "8"], WITH_GCC);
+  assert.match(text, /timed out here\.\n {2}ok\(hipDeviceSynchronize\(\)\);\n {2}return/);
+  assert.match(said, /It hung, so it reproduced the failure/);
+});
+
+Deno.test("every known bug that shows exports to C++ that fails, or says why not", {
+  ignore: !CAN_BUILD || !LONG,
+}, async (t) => {
+  const env = { ...planted({ devices: 2 }), ...HAS_HIPCC ? { CXX: "" } : WITH_GCC };
+  const listed = JSON.parse((await script("known_bugs", ["--list", "--json"], { env })).stdout);
+  const counts = { passes: 0, reproduced: 0, explained: 0 };
+  const { cases } = await report("known_bugs", [], { env });
+  assert.equal(cases.length, listed.length);
+  for (const { name, status } of cases) {
+    if (status === "pass" || status === "skip") counts.passes++;
+    else {
+      await t.step(name, async () => {
+        const { said, outcome } = await emit("known_bugs", ["--filter", name], env);
+        console.log(said);
+        assert.ok(outcome.compiler, said);
+        if (outcome.runs?.failed) return void counts.reproduced++;
+        assert.ok(outcome.notes.length > 1, said);
+        counts.explained++;
+      });
+    }
+  }
+  console.log(counts);
+  assert.ok(counts.reproduced > 0);
 });

@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { SYMBOLS } from "../../../../ffi/hip/mod.ts";
+import { observers } from "../../../../ffi/observer.ts";
+import { TRAITS } from "../../../../lib/repro/trace/traits.ts";
 import { type Backend, type Gpu, open, selectBackend, traced } from "../../../../mod.ts";
 import { CAN_PLANT, planted, ROOT, script } from "../../../support.ts";
 
@@ -39,6 +42,65 @@ Deno.test("traced() shows a kernel's arguments by their types", async () => {
       .launch({ grid: 2, block: 1 }, gpu.malloc(8).subarray(3), 1.5, -7);
   });
   assertHas(log, 'kname: "k"', "f: kernel1, gridDimX: 2", "kernelParams: (buffer1 + 3, 1.5, -7)");
+});
+
+Deno.test("traced() leaves no observer behind, and two traces each hear of kernels", async () => {
+  const logs = ["", ""];
+  const inner = await traced(selectBackend(), { write: (text) => logs[0] += text });
+  const backend = await traced(inner, { write: (text) => logs[1] += text });
+  assert.equal(observers.length, 0);
+  {
+    using gpu = open({ backend });
+    assert.equal(observers.length, 1);
+    gpu.compile('extern "C" __global__ void k(char*, float, long long) {}')
+      .kernel("k", ["ptr", "f32", "i64"]).launch({ grid: 1, block: 1 }, null, 2, 3);
+  }
+  assert.equal(observers.length, 0);
+  for (const log of logs) assertHas(log, "kernelParams: (null, 2, 3)");
+});
+
+Deno.test("traced() shows the calls that a repair really makes", async () => {
+  const base = selectBackend();
+  const knownBugs = new Set(["disabled-node-loses-order", "wide-fork-loses-edges"]);
+  let log = "";
+  const backend = await traced({ ...base, knownBugs }, { write: (text) => log += text });
+  using gpu = open({ backend });
+  const [buffer, graph] = [gpu.malloc(8), gpu.graph()];
+  const root = graph.memset(buffer, 1);
+  for (let i = 0; i < 6; i++) graph.memset(buffer.subarray(i, i + 1), 2, { after: [root] });
+  log = "";
+  assert.notEqual(graph.instantiate().repairs.length, 0);
+  const [, given] = /hipGraphInstantiate\(pGraphExec: out, graph: (\w+)/.exec(log);
+  assert.notEqual(given, "graph1");
+  assert.match(log, new RegExp(`hipGraphAdd\\w+\\(.*graph: ${given}\\b`));
+});
+
+Deno.test("traced() names memory from a stream and from a graph", async () => {
+  const log = await traceOf((gpu) => {
+    using exact = open({ backend: gpu.backend, allowKnownBugs: true });
+    exact.malloc(8, { stream: exact.stream() });
+    const graph = exact.graph();
+    const { node, buffer } = graph.malloc(16);
+    graph.memset(buffer.subarray(4), 1, { after: [node] });
+  });
+  assertHas(log, "dev_ptr: buffer1\n", "pNodeParams.dptr: buffer2\n", "{dst: buffer2 + 4,");
+});
+
+Deno.test("the table of traits names real parameters, and has every call that allocates", () => {
+  for (
+    const [name, { allocates, reads = [], exchanges = [], opaque = [] }] of Object.entries(TRAITS)
+  ) {
+    const { at = [], size = [], rows = {} } = allocates ?? {};
+    const parameters = SYMBOLS[name].c.parameters.map(([, parameter]) => parameter);
+    for (const path of [at, size, Object.values(rows), reads, exchanges, opaque].flat()) {
+      assert.ok(parameters.includes(path.split(".")[0]), `${name} has no ${path}`);
+    }
+  }
+  const allocating = Object.keys(SYMBOLS).filter((name) =>
+    /alloc/i.test(name) && /^(void\*|hipDeviceptr_t)\*$/.test(SYMBOLS[name].c.parameters[0][0])
+  );
+  assert.ok(allocating.length > 10);
+  assert.deepEqual(allocating.filter((name) => !TRAITS[name]?.allocates), []);
 });
 
 Deno.test("traced() shows calls on another thread", async () => {

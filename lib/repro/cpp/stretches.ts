@@ -3,7 +3,7 @@
 import { Buffer } from "node:buffer";
 
 /** From a first byte to just past the last. */
-export type Run = readonly [start: number, end: number];
+export type Stretch = readonly [start: number, end: number];
 
 const LONGEST_PERIOD = 16;
 /** A stretch of one byte gets a `memset` of its own from this length. */
@@ -25,7 +25,7 @@ export function periodOf(bytes: Uint8Array): Uint8Array {
 }
 
 /** Where two arrays differ. */
-export function* changedRuns(before: Uint8Array, after: Uint8Array): Generator<Run> {
+export function* changedStretches(before: Uint8Array, after: Uint8Array): Generator<Stretch> {
   for (let at = 0; at < after.length; at++) {
     if (before[at] === after[at]) continue;
     const start = at;
@@ -39,7 +39,7 @@ export function* changedRuns(before: Uint8Array, after: Uint8Array): Generator<R
 }
 
 /** Cuts bytes into long stretches of one value, and what lies between them. */
-export function* splitAtConstants(bytes: Uint8Array): Generator<Run> {
+export function* splitAtConstants(bytes: Uint8Array): Generator<Stretch> {
   let done = 0;
   for (let start = 0, end = 0; start < bytes.length; start = end) {
     while (end < bytes.length && bytes[end] === bytes[start]) end++;

@@ -1,0 +1,118 @@
+/** The memory and the handles that calls have made, so that later arguments can be named. */
+
+import type { ParameterType } from "../../gpu/kernel/arguments.ts";
+import { nounOf } from "./c_types.ts";
+
+/** A handle, or a block of memory. */
+export interface HipObject {
+  /** What it is called, such as `buffer` or `stream`. */
+  readonly noun: string;
+  readonly address: bigint;
+  /** Present for memory. */
+  readonly byteLength?: number;
+  /** `host` is pinned or managed, `array` is JavaScript's, and `lent` is a node's own arguments. */
+  readonly memory?: "device" | "host" | "array" | "lent";
+  /** Present for a kernel whose parameters are known. */
+  signature?: readonly ParameterType[];
+  /** Its name in the trace or in the program, once it has one. */
+  name?: string;
+}
+
+/** All that a registry knows, as data that can go to another thread. */
+export interface RegistryData {
+  readonly handles: Map<string, HipObject>;
+  readonly live: HipObject[];
+  readonly arrays: HipObject[];
+  readonly freed: HipObject[];
+}
+
+const MEMORY_NOUNS = { device: "buffer", host: "buffer", array: "host", lent: "lent" } as const;
+
+/** So many freed blocks keep their names, which is enough to show a use after a free. */
+const FREED_KEPT = 64;
+
+function holds(address: bigint, slack: number): (block: HipObject) => boolean {
+  return (block) => address >= block.address && address - block.address < block.byteLength! + slack;
+}
+
+/** The newest block with this byte, or else the newest that ends just before it. */
+function blockAt(lists: readonly HipObject[][], address: bigint): HipObject | undefined {
+  for (const slack of [0, 1]) {
+    for (const list of lists) {
+      const block = list.findLast(holds(address, slack));
+      if (block) return block;
+    }
+  }
+}
+
+/** What is known of one runtime. A destroyed handle is known until its address is used again. */
+export class Registry {
+  readonly data: RegistryData;
+
+  constructor(data: RegistryData = { handles: new Map(), live: [], arrays: [], freed: [] }) {
+    this.data = data;
+  }
+
+  addHandle(type: string, address: bigint): void {
+    const noun = nounOf(type);
+    this.data.handles.set(`${noun} ${address}`, { noun, address });
+  }
+
+  handle(type: string, address: bigint): HipObject | undefined {
+    return this.data.handles.get(`${nounOf(type)} ${address}`);
+  }
+
+  /** Whoever adds an array keeps it alive, so that the address stays its own. */
+  addMemory(memory: keyof typeof MEMORY_NOUNS, address: bigint, byteLength: number): HipObject {
+    const block = { noun: MEMORY_NOUNS[memory], address, byteLength, memory };
+    this.data[memory === "array" ? "arrays" : "live"].push(block);
+    return block;
+  }
+
+  /** Frees the blocks that match. */
+  free(matches: (block: HipObject) => boolean): void {
+    const { live, freed } = this.data;
+    for (let at = live.length - 1; at >= 0; at--) {
+      if (matches(live[at])) freed.push(...live.splice(at, 1));
+    }
+    freed.splice(0, freed.length - FREED_KEPT);
+  }
+
+  /** The memory that a pointer is in, even if that has been freed. */
+  memory(address: bigint): HipObject | undefined {
+    const { live, arrays, freed } = this.data;
+    return blockAt([live, arrays], address) ?? blockAt([freed], address);
+  }
+
+  /** The live memory of HIP's that a pointer is in. */
+  allocation(address: bigint): HipObject | undefined {
+    return this.data.live.findLast(holds(address, 0));
+  }
+
+  /** The memory that a plain number is the address of. None is mapped in the first 4 GiB. */
+  memoryIfAddress(value: bigint): HipObject | undefined {
+    return value >= 2n ** 32n && value < 2n ** 56n ? this.memory(value) : undefined;
+  }
+
+  /** The addresses of known memory, at any alignment, that overlap some of these bytes. */
+  *addressesIn(bytes: Uint8Array, start = 0, end = bytes.length): Generator<[number, bigint]> {
+    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    for (let at = Math.max(0, start - 7); at < end && at + 8 <= bytes.length; at++) {
+      if (bytes[at + 7] || bytes[at + 6] || !(bytes[at + 5] || bytes[at + 4])) continue;
+      const address = view.getBigUint64(at, true);
+      if (!this.memoryIfAddress(address)) continue;
+      yield [at, address];
+      at += 7;
+    }
+  }
+}
+
+/** Gives out names such as `buffer1` and `buffer2`. */
+export class Names {
+  readonly #counts = new Map<string, number>();
+
+  next(noun: string): string {
+    this.#counts.set(noun, (this.#counts.get(noun) ?? 0) + 1);
+    return `${noun}${this.#counts.get(noun)}`;
+  }
+}
