@@ -3,7 +3,7 @@
 import { Names } from "../trace/registry.ts";
 import { type Block, braces, type Loops, ownLocals, withLoops } from "./loops.ts";
 import type { Constant, Statement, Variable } from "./statement.ts";
-import { breakLine, comment, namesIn, pack, rename } from "./text.ts";
+import { breakLine, comment, namesIn, NOT_CODE, pack, rename } from "./text.ts";
 
 /** Which thread of which `threads` statement, or "" for the main thread. */
 export type ThreadKey = `${number}.${number}` | "";
@@ -19,6 +19,8 @@ export interface Body {
   readonly before: string[];
   readonly after: string[];
 }
+
+const PLUS_ZERO = new RegExp(String.raw`(${NOT_CODE})| \+ 0(?![\w.])`, "g");
 
 function split(name: string): [noun: string, index: number] {
   const [, noun, index] = /^(.*?)(\d+)$/.exec(name)!;
@@ -122,7 +124,7 @@ export function writeBody(recorded: Recorded, blame?: string): Body {
   const [names, given] = [new Names(), new Map<string, string>()];
   const before: string[] = [];
   const after: string[] = [];
-  const numbered = rename(code, (placeholder) => {
+  const numbered = rename(code.replace(PLUS_ZERO, "$1"), (placeholder) => {
     const constant = writer.constants.get(placeholder);
     if (given.has(placeholder) || !constant && !placeholder.includes("$")) {
       return given.get(placeholder);

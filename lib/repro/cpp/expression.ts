@@ -27,9 +27,9 @@ const ZERO: Value = { kind: "number", value: 0 };
 /** Nothing is mapped this low, so a value below it is a plain number or one of HIP's constants. */
 const LOWEST_ADDRESS = 0x10000n;
 
-/** A place so many bytes on. */
+/** A place so many bytes on. `+ 0` stays until the end, so that it can be a loop's first turn. */
 export function plus(pointer: string, offset: number): string {
-  return offset === 0 ? pointer : `${pointer} + ${offset}`;
+  return `${pointer} + ${offset}`;
 }
 
 /** A few bytes as an initializer. */
@@ -72,9 +72,9 @@ export class Expressions {
   }
 
   /** A handle, or a place in memory. */
-  place({ name, noun }: HipObject, offset = 0): string {
+  place({ name, noun, memory }: HipObject, offset = 0): string {
     if (!name) throw new Inexpressible(`a ${noun} that the toolkit's own checks made`);
-    return plus(name, offset);
+    return memory ? plus(name, offset) : name;
   }
 
   /** `name` is the parameter's or the member's. */
@@ -209,11 +209,11 @@ export class Expressions {
   #arguments({ items, address }: Value & { kind: "arguments" }): string {
     const { registry } = this.#decoder;
     const block = registry.memory(address);
-    if (block?.memory === "lent" && block.address === address) {
+    if (block?.memory === "lent" && block.name && block.address === address) {
       if (registry.allocation(address) !== block) {
         this.#lack("Arguments that HIP lent are used after a call that may have freed them.");
       }
-      return `(void**)${this.place(block)}`;
+      return `(void**)${block.name}`;
     }
     const words = items.map(([type, one]) =>
       (type === "u32" || type === "i32") && one.kind === "number"

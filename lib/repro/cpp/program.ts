@@ -46,7 +46,7 @@ function heading({ path, environment, original }: Export, flags: string, rate: s
   const files = shellCommand([`${program}.${extension}`, "-o", program]) + flags;
   const { host, devices, variables = {} } = environment;
   const device = devices.find(({ index }) => index === original.device);
-  const set = Object.entries(variables).filter(([name]) => !name.startsWith("DENO_HIP_CACHE"))
+  const set = Object.entries(variables).filter(([name]) => !/^DENO_HIP_(?!SIM_)/.test(name))
     .map(([name, value]) => `${name}=${value}`);
   return [
     ...comment(`${caseTitle(original)}. Exported by deno-hip. Build it with either of:`),

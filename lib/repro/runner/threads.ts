@@ -72,11 +72,11 @@ export async function runThreads(
     const problem = "A thread has to read the script.";
     throw new UnavailableError("no-deno-permission", problem, "Run again with --allow-read.");
   }
+  const forked = recording?.fork(count);
   const workers = await Promise.all(
     Array.from({ length: count }, () => idle.shift() ?? startThread(url)),
   );
   const reached = new Int32Array(new SharedArrayBuffer(4 * count));
-  const forked = recording?.fork(count);
   const replies = await Promise.all(workers.map(async (worker, index) => {
     worker.postMessage({ job, scenario, name, index, data, reached, forked } satisfies Request);
     const reply = await nextMessage<Reply>(worker);

@@ -65,7 +65,7 @@ Deno.test("built exports", options, async (t) => {
   for (const name of Object.keys(simple)) {
     await t.step(`exit ${EXITS[name]}: ${name}`, () => built.assertExit(name, EXITS[name]));
   }
-  await t.step("one from sim, full of awkward text, runs", () => built.assertExit("awkward", 0));
+  await t.step("one from sim, full of awkward text, runs", () => built.assertExit("awkward", 2));
   await t.step("two devices", () => built.assertExit("devices", 0, planted({ devices: 2 })));
   await t.step("threads are threads, and catch a fault", async () => {
     assert.match(texts.threads, /i < 5; i\+\+\) \{\n +add_thread\([^]*barrier\(\);/);
