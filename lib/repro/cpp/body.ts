@@ -20,7 +20,8 @@ export interface Body {
   readonly after: string[];
 }
 
-const PLUS_ZERO = new RegExp(String.raw`(${NOT_CODE})| \+ 0(?![\w.])`, "g");
+/** Sums keep their zeros until now, so that the first turn of a loop looks like the others. */
+const PLUS_ZERO = new RegExp(String.raw`(${NOT_CODE})| \+ 0(?![\w.])|(?<![\w.$])0 \+ `, "g");
 
 function split(name: string): [noun: string, index: number] {
   const [, noun, index] = /^(.*?)(\d+)$/.exec(name)!;

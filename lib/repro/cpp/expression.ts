@@ -27,7 +27,7 @@ const ZERO: Value = { kind: "number", value: 0 };
 /** Nothing is mapped this low, so a value below it is a plain number or one of HIP's constants. */
 const LOWEST_ADDRESS = 0x10000n;
 
-/** A place so many bytes on. `+ 0` stays until the end, so that it can be a loop's first turn. */
+/** A place so many bytes on. */
 export function plus(pointer: string, offset: number): string {
   return `${pointer} + ${offset}`;
 }

@@ -22,7 +22,8 @@ export interface Loops {
 }
 
 const COUNTERS = ["i", "j", "k"];
-const LONGEST_BODY = 200;
+/** Short bodies go first, so that inner loops are made before those around them. */
+const LONGEST_BODIES = [1, 4, 16, 200];
 const FEWEST_TURNS = 4;
 /** A table is harder to read than the lines that it saves, unless they are many. */
 const FEWEST_TURNS_WITH_TABLE = 12;
@@ -66,7 +67,7 @@ function parse(block: Block, loops: Loops, shapes: Map<string, number>): Parsed 
 
 function line(first: number, step: number, counter: string): string {
   const term = Math.abs(step) === 1 ? counter : `${Math.abs(step)} * ${counter}`;
-  return step < 0 ? `${first} - ${term}` : first === 0 ? term : `${first} + ${term}`;
+  return `${first} ${step < 0 ? "-" : "+"} ${term}`;
 }
 
 /** A rule that gives each of these values from its position, if a simple one does. */
@@ -132,8 +133,13 @@ export function braces(code: string): string {
 }
 
 /** The shortest body that repeats often enough from here, as a loop, and where that ends. */
-function loopAt(blocks: readonly Parsed[], at: number, loops: Loops): [Block, number] | undefined {
-  const longest = Math.min(LONGEST_BODY, (blocks.length - at) / FEWEST_TURNS);
+function loopAt(
+  blocks: readonly Parsed[],
+  at: number,
+  limit: number,
+  loops: Loops,
+): [Block, number] | undefined {
+  const longest = Math.min(limit, (blocks.length - at) / FEWEST_TURNS);
   const found: { length: number; count: number }[] = [];
   for (let length = 1; length <= longest; length++) {
     // A multiple of a body that goes on for long would only find the same stretch again.
@@ -153,12 +159,17 @@ function loopAt(blocks: readonly Parsed[], at: number, loops: Loops): [Block, nu
 /** The same code, with loops, and with loops of those. */
 export function withLoops(blocks: readonly Block[], loops: Loops): readonly Block[] {
   const shapes = new Map<string, number>();
-  const parsed = blocks.map((block) => parse(block, loops, shapes));
-  const shorter: Block[] = [];
-  for (let at = 0; at < blocks.length;) {
-    const [block, end] = loopAt(parsed, at, loops) ?? [blocks[at], at + 1];
-    shorter.push(block);
-    at = end;
+  let parsed = blocks.map((block) => parse(block, loops, shapes));
+  for (const limit of LONGEST_BODIES) {
+    for (let before = Infinity; parsed.length < before;) {
+      const shorter: Parsed[] = [];
+      for (let at = 0; at < parsed.length;) {
+        const [loop, end = at + 1] = loopAt(parsed, at, limit, loops) ?? [];
+        shorter.push(loop ? parse(loop, loops, shapes) : parsed[at]);
+        at = end;
+      }
+      [before, parsed] = [parsed.length, shorter];
+    }
   }
-  return shorter.length < blocks.length ? withLoops(shorter, loops) : blocks;
+  return parsed;
 }

@@ -181,6 +181,29 @@ export const CASES: Record<string, CaseBody> = {
     stream.synchronize();
     expect(buffer, Uint8Array.of(0, 9));
   },
+  "registered, adopted and global memory"({ gpu, poison }) {
+    const module = gpu.compile(
+      `__device__ int total; namespace n { __device__ int inner; }
+      __global__ void add(int* to) { *to += total + n::inner; }`,
+      { kernels: ["add"] },
+    );
+    module.global("total").write(Int32Array.of(5));
+    module.global("n::inner").write(Int32Array.of(1));
+    const array = Int32Array.of(1, 2, 3, 4, 5, 6);
+    const pinned = gpu.register(array);
+    module.kernel("add").launch(ONE, pinned);
+    gpu.synchronize();
+    array[1] = 10;
+    module.kernel("add").launch(ONE, pinned.subarray(4));
+    expect(pinned, Int32Array.of(7, 16, 3, 4, 5, 6));
+    expect(array, Int32Array.of(7, 16, 3, 4, 5, 6));
+    expect(module.global("total"), Int32Array.of(5));
+    const adopted = gpu.adopt(gpu.malloc(64).address + 16n, 32);
+    const poisoned = poison(adopted);
+    const rows = adopted.pitched({ pitchBytes: 16, height: 2 }).region({ widthBytes: 8 });
+    rows.memset(0x0102, { elementSize: 2 });
+    poisoned.expect(rows, [2, 1]);
+  },
   async "own worker"({ gpu }) {
     using buffer = gpu.malloc(16);
     buffer.memset(1);

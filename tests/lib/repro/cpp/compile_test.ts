@@ -31,6 +31,7 @@ const EXITS = {
   "memory from a stream and a graph": 0,
   "node parameters": 0,
   "arguments changed in place": 0,
+  "registered, adopted and global memory": 0,
   "tolerated error": 0,
   "floats too far off": 1,
   "wrong status": 1,

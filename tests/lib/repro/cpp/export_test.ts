@@ -84,7 +84,7 @@ Deno.test("an export makes loops of calls that repeat", async () => {
   assert.ok(text.split("\n").length < 130, text);
   assert.match(main, /i < 40; i\+\+\) \{\n.*\{node\[1 \+ i\]\};\n.*&node\[2 \+ i\]/);
   assert.match(main, /i < 6000; i\+\+\) \{\n[^}]*\.value = 1 \+ \(i % 251\)/);
-  assert.match(main, /i < 20; i\+\+\) \{\n.*hipMemsetD8\(buffer1, 10 \* i, 1\)/);
+  assert.match(main, /j < 20; j\+\+\) \{\n.*i < 8.*\n.*D8\(buffer1 \+ i, 10 \* j \+ i, 1\)/);
   assert.match(main, /table1\[i\]/);
 });
 
