@@ -27,8 +27,7 @@ export function loadRuntime({ scenarios, options }: Command): Backend {
     throw new UnavailableError("no-library", "No GPU runtime was found.", remedy);
   };
   try {
-    const backend = selectBackend();
-    if (backend.name === "sim" && !Deno.env.get("DENO_HIP_BACKEND")) onFallback();
+    const backend = selectBackend({ onFallback });
     if (backend.api.hipGetDeviceCount(new Int32Array(1)) === 0) return backend;
     throw new UnavailableError("no-device", "There is no device.", "Run doctor to see why.");
   } catch (error) {
