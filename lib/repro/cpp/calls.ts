@@ -143,7 +143,11 @@ export class WrittenCall {
 
   #bind(variable: string, value: Value): void {
     if (value.kind === "number" || value.kind === "enum") this.numbers.set(variable, value);
-    if (value.kind === "object" && value.offset === 0) value.object.name ??= variable;
+    if (value.kind === "object") {
+      const { object, offset } = value;
+      if (object.name && this.call.traits.maps) object.mapped = { name: variable, offset };
+      else if (offset === 0) object.name ??= variable;
+    }
     for (const [name, member] of value.kind === "struct" ? value.fields : []) {
       if (member.kind === "number") this.#bind(`${variable}.${name}`, member);
     }

@@ -242,6 +242,11 @@ export class Expressions {
       return name;
     }
     if (value.kind === "null") return "(void*)nullptr";
+    // Where the run's two addresses for it were the same, the program's may differ.
+    if (value.kind === "object" && value.object.mapped) {
+      const { name, offset } = value.object.mapped;
+      if (value.offset >= offset) return plus(name, value.offset - offset);
+    }
     if (type === "ptr" || value.kind === "cast") return this.of(value);
     const cast = { bool: "bool", f32: "float", f64: "double" }[type as string] ??
       `${String(type).replace(/^u/, "uint").replace(/^i/, "int")}_t`;

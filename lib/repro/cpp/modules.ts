@@ -55,11 +55,13 @@ export class ModuleWriter {
       this.#spell(this.#latest);
     }
     if (fact.kind !== "source") return;
-    this.dropFailed();
     const initializer = quoteLines(fact.source);
     const source = this.#transcript.define(constant("source", { type: "char", initializer }));
-    const statement = this.#transcript.open();
     const options = separateTargets(fact.options).others;
+    // The library tries again when its guess at the kernels' names was wrong.
+    if (this.#latest?.source === source && `${this.#latest.options}` === `${options}`) return;
+    this.dropFailed();
+    const statement = this.#transcript.open();
     if (INCLUDES_A_FILE.test(fact.source) || options.some((one) => NAMES_A_FILE.test(one))) {
       const text = "The kernel source includes a file, which is not copied here.";
       statement.gaps.push({ lacks: "check", text });

@@ -16,6 +16,8 @@ export interface HipObject {
   signature?: readonly ParameterType[];
   /** Its name in the trace or in the program, once it has one. */
   name?: string;
+  /** For mapped memory: the program's name for the device's own address of the byte at `offset`. */
+  mapped?: { readonly name: string; readonly offset: number };
 }
 
 /** All that a registry knows, as data that can go to another thread. */
