@@ -90,25 +90,27 @@ template <class T, int ROWS>
 INLINE void verify(unsigned char* data, u32 tile, u32 from, u32 shift, Pattern expected,
                    Pattern before, Miss* miss) {
   constexpr int WORDS = (sizeof(T) + 3) / 4;
-  T actual[ROWS];
-  u32 wrong = 0;
-#pragma unroll
-  for (int row = 0; row < ROWS; row++) actual[row] = *element<T>(data, tile, from + row, shift).at;
+  u32 actual[ROWS * WORDS], wrong = 0;
 #pragma unroll
   for (int row = 0; row < ROWS; row++) {
-    const Element<T> e = element<T>(data, tile, from + row, shift);
+    const T value = *element<T>(data, tile, from + row, shift).at;
 #pragma unroll
-    for (int i = 0; i < WORDS; i++) wrong |= word_of(actual[row], i) ^ e.word(expected, i);
+    for (int i = 0; i < WORDS; i++) actual[row * WORDS + i] = word_of(value, i);
+  }
+#pragma unroll
+  for (int n = 0; n < ROWS * WORDS; n++) {
+    wrong |= actual[n] ^ element<T>(data, tile, from + n / WORDS, shift).word(expected, n % WORDS);
   }
   if (!wrong) return;
+  // Registers cannot be indexed, so they move up a place at each turn.
   Miss seen = {0, 0};
+#pragma unroll 1
+  for (u32 n = 0; n < ROWS * WORDS; n++) {
+    const Element<T> e = element<T>(data, tile, from + n / WORDS, shift);
+    const int i = n % WORDS;
+    seen.compare(actual[0], e.word(expected, i), e.word(before, i), e.offset + 4 * i);
 #pragma unroll
-  for (int row = 0; row < ROWS; row++) {
-    const Element<T> e = element<T>(data, tile, from + row, shift);
-#pragma unroll
-    for (int i = 0; i < WORDS; i++) {
-      seen.compare(word_of(actual[row], i), e.word(expected, i), e.word(before, i), e.offset + 4 * i);
-    }
+    for (int k = 1; k < ROWS * WORDS; k++) actual[k - 1] = actual[k];
   }
   miss->sample = seen.sample;
   atomicAdd(&miss->counts, seen.counts);
