@@ -28,14 +28,13 @@ export const screenScenario: Scenario = scenario({
     memory: {
       long: true,
       run({ gpu, record }) {
-        const { coverage, ecc } = screen(gpu, {
+        screen(gpu, {
           memory: memory ?? (gpu.backend.name === "sim" ? SIMULATED_BYTES : undefined),
           seconds: duration,
           rounds,
           untilFailure,
-          onRound: (coverage) => record({ coverage }),
+          onRound: record,
         });
-        record({ coverage, ecc });
       },
     },
   }),

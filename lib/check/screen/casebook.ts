@@ -2,6 +2,7 @@
 
 import { plural } from "../../gpu/format.ts";
 import type { Diagnosis, Findings } from "../findings.ts";
+import { foundSoFar } from "../steps.ts";
 import type { Failure } from "./failure.ts";
 import type { Cause } from "./inquiry.ts";
 import type { Step } from "./round.ts";
@@ -54,7 +55,7 @@ function entryOf(round: number, failure: Failure, cause?: Cause): Entry {
 
 /** A named suspect comes first, and wrong bytes before a failure without any. */
 function weight({ findings: { diagnosis, mismatches } }: Entry): number {
-  return diagnosis.suspect ? 2 : Math.sign(mismatches.total);
+  return (diagnosis.suspect ? 2 : 0) + Math.sign(mismatches.total);
 }
 
 export class Casebook {
@@ -65,9 +66,9 @@ export class Casebook {
   /** Whether another failure of this step, or of the copies, is worth looking into. */
   isOpen(step: Step | "copies"): boolean {
     const key = step === "copies" ? step : writesOf(step);
-    const settled = [...this.#entries].some(([its, { findings: { diagnosis: { suspect } } }]) =>
-      suspect === "memory" || suspect && its === key
-    );
+    const settled = [...this.#entries].some((
+      [its, { findings: { diagnosis: { suspect, ranges } } }],
+    ) => ranges || suspect && its === key);
     return !settled && (this.#inquiries.get(key) ?? 0) < MOST_INQUIRIES;
   }
 
@@ -83,8 +84,11 @@ export class Casebook {
 
   #add(key: string, entry: Entry, final: boolean): void {
     const old = this.#entries.get(key), inquiries = this.#inquiries.get(key) ?? 0;
-    if (!old || weight(entry) > weight(old) || inquiries === 0) this.#entries.set(key, entry);
     if (final) this.#inquiries.set(key, inquiries + 1);
+    // The driver's counts are totals, so the latest say the most.
+    if (old && inquiries > 0 && weight(entry) <= weight(old) && key !== "ecc") return;
+    this.#entries.set(key, entry);
+    foundSoFar(this.findings!);
   }
 
   /** The most telling failure, with what the others add to it. */
@@ -100,7 +104,7 @@ export class Casebook {
     const sentences = [diagnosis.summary];
     for (const { findings: { diagnosis: { suspect, xcds, summary } }, access } of others) {
       if (!access && suspect) sentences.push(summary);
-      if (!access || access === main.access || diagnosis.suspect === "memory") continue;
+      if (!access || access === main.access || diagnosis.ranges) continue;
       const who = xcds.length > 0 ? `XCD ${xcds.join(" and ")}` : "no XCD";
       accesses.set(who, (accesses.get(who) ?? new Set()).add(access));
     }

@@ -109,8 +109,12 @@ export function inquire(memory: Tiles, failure: Failure, patience: Patience): Ca
 
   const ranges = badRanges(memory, step, overwritten ? [...held, ...misread] : held, patience);
   if (ranges) return { suspect: "memory", xcds: [], ...ranges };
-  if (held.length === 0 && blames.has(LATE_WRITE)) {
-    const reason = "It recurs and follows no XCD, which points at the ordering of the launches.";
+  const everywhere = memory.xcds.length > 1 &&
+    Object.values(failure.survey.shares).every(({ mismatches }) =>
+      memory.xcds.every((xcd) => mismatches[xcd] > 0)
+    );
+  if (held.length === 0 && blames.has(LATE_WRITE) && everywhere) {
+    const reason = "It recurs, under every XCD, which points at the ordering of the launches.";
     return { suspect: "ordering", xcds: [], reason };
   }
   const [{ reason = "No XCD is named: the fault did not recur." } = {}] = blames.values();

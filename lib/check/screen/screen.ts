@@ -4,10 +4,10 @@ import { formatCount } from "../../gpu/format.ts";
 import type { Gpu } from "../../gpu/gpu.ts";
 import { mismatchesOf } from "../evidence.ts";
 import type { Diagnosis, Findings } from "../findings.ts";
-import { found, foundSoFar, progress } from "../steps.ts";
+import { found, progress } from "../steps.ts";
 import { Casebook } from "./casebook.ts";
 import { sampleOf, testCopies } from "./copies.ts";
-import { compareEcc, diagnoseEcc, type EccCounts, readEcc, risen } from "./ecc.ts";
+import { type EccCounts, EccWatch } from "./ecc.ts";
 import { Failure } from "./failure.ts";
 import { inquire, type Patience } from "./inquiry.ts";
 import { TILE, WIDTHS } from "./kernels.ts";
@@ -48,8 +48,8 @@ export interface ScreenOptions {
   seconds?: number;
   /** Whether to stop after a round in which anything failed. */
   untilFailure?: boolean;
-  /** Hears of what has been covered, after each round. */
-  onRound?(coverage: Coverage): void;
+  /** Hears, after each round, of what has been covered and of the driver's counts. */
+  onRound?(soFar: Pick<ScreenFindings, "coverage" | "ecc">): void;
   /** The folder in which sysfs lists PCI devices. */
   pciDevices?: string;
 }
@@ -141,10 +141,8 @@ class Rounds {
     } else if (casebook.isOpen(step)) {
       const failure = new Failure(memory, step, survey);
       casebook.addFailure(this.done, failure);
-      foundSoFar(casebook.findings!);
       casebook.addFailure(this.done, failure, inquire(memory, failure, this.#patience));
     }
-    foundSoFar(casebook.findings!);
     return survey.wrongTiles === 0;
   }
 
@@ -155,7 +153,6 @@ class Rounds {
     this.#copiedBytes += 2 * window.count * TILE;
     if (!findings) return true;
     casebook.addFindings("copies", findings);
-    foundSoFar(casebook.findings!);
     return false;
   }
 
@@ -198,31 +195,27 @@ export function screen(gpu: Gpu, options: ScreenOptions = {}): ScreenFindings {
   const { rounds: most = options.seconds !== undefined || untilFailure ? Infinity : 1 } = options;
   if (!(most >= 1)) throw new RangeError(`rounds must be 1 or more, not ${most}`);
   if (!(seconds > 0)) throw new RangeError(`seconds must be above 0, not ${seconds}`);
-  const counts = (): ReturnType<typeof readEcc> => readEcc(gpu.info.busId, pciDevices);
-  const before = counts();
+  const watch = new EccWatch(gpu.info.busId, pciDevices);
   using memory = allocateTiles(gpu, options.memory ?? { percent: 100 });
-  const rounds = new Rounds(memory, seconds);
-  const round = (): void => {
-    rounds.run();
-    onRound?.(rounds.coverage);
-  };
-  do round(); while (
-    rounds.done < most && performance.now() < rounds.deadline && !(untilFailure && rounds.failed)
-  );
+  const rounds = new Rounds(memory, seconds), { casebook } = rounds;
+  const soFar = (): Pick<ScreenFindings, "coverage" | "ecc"> => ({
+    coverage: rounds.coverage,
+    ...watch.counts && { ecc: watch.counts },
+  });
+  const isOver = (): boolean =>
+    rounds.done >= most || performance.now() >= rounds.deadline ||
+    untilFailure && casebook.findings !== undefined;
 
-  const between = before && counts();
-  let ecc: ScreenFindings["ecc"];
-  if (before && between) {
-    // A failing cell errs again in one more round, and a stray particle does not.
-    const doubtful = risen(before, between, "correctable").size > 0;
-    if (doubtful) round();
-    const after = doubtful && counts() || between;
-    const diagnosis = diagnoseEcc(before, between, after);
-    if (diagnosis) {
-      rounds.casebook.addFindings("ecc", withoutWrongBytes(rounds.bytesChecked, diagnosis));
-    }
-    ecc = compareEcc(before, after);
-  }
-  const findings = found(rounds.casebook.findings ?? withoutWrongBytes(rounds.bytesChecked));
-  return { ...findings, coverage: rounds.coverage, ...ecc && { ecc } };
+  const round = (): boolean => {
+    rounds.run();
+    const last = isOver();
+    watch.poll(last);
+    const { diagnosis } = watch;
+    if (diagnosis) casebook.addFindings("ecc", withoutWrongBytes(rounds.bytesChecked, diagnosis));
+    onRound?.(soFar());
+    return !last && !(untilFailure && diagnosis);
+  };
+  while (round());
+  if (watch.isInDoubt) round();
+  return { ...found(casebook.findings ?? withoutWrongBytes(rounds.bytesChecked)), ...soFar() };
 }

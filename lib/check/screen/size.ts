@@ -53,7 +53,8 @@ export function allocateTiles(gpu: Gpu, memory: number | { percent: number }): T
     throw new RangeError(`memory.percent must be above 0 and up to 100, not ${memory.percent}`);
   }
   // Free memory may be too scattered for one allocation, or may have been taken since.
-  for (let bytes = spareBytes(gpu) * memory.percent / 100, steps = 0;; bytes *= STEP_DOWN) {
+  let bytes = spareBytes(gpu) * memory.percent / 100;
+  for (let steps = 0;; bytes = Math.min(bytes * STEP_DOWN, spareBytes(gpu))) {
     try {
       return new Tiles(scope, Math.max(Math.floor(bytes / TILE_COST), FEWEST_TILES));
     } catch (error) {
