@@ -207,13 +207,18 @@ export function screen(gpu: Gpu, options: ScreenOptions = {}): ScreenFindings {
     untilFailure && casebook.findings !== undefined;
 
   const round = (): boolean => {
-    rounds.run();
-    const last = isOver();
-    watch.poll(last);
-    const { diagnosis } = watch;
-    if (diagnosis) casebook.addFindings("ecc", withoutWrongBytes(rounds.bytesChecked, diagnosis));
-    onRound?.(soFar());
-    return !last && !(untilFailure && diagnosis);
+    let last = true;
+    try {
+      rounds.run();
+      last = isOver();
+    } finally {
+      // An uncorrectable error may show first as a failed call.
+      watch.poll(last);
+      const { diagnosis } = watch;
+      if (diagnosis) casebook.addFindings("ecc", withoutWrongBytes(rounds.bytesChecked, diagnosis));
+      onRound?.(soFar());
+    }
+    return !last && !(untilFailure && watch.diagnosis);
   };
   while (round());
   if (watch.isInDoubt) round();
