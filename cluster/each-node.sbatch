@@ -55,6 +55,17 @@ mkdir -- "$folder"
 echo "$SLURM_JOB_NODELIST" >"$folder/expected-hosts.txt"
 echo "Reports are in $folder"
 
+# A step inherits no GPUs that the job holds only by being exclusive, and it would take a request
+# such as --gpus=N, which is for the whole job, as its own. So each asks for what its node holds.
+declare -A gpus
+while read -r nodes held; do
+  for host in $(scontrol show hostnames "$nodes"); do
+    gpus[$host]=$(sed 's/([^)]*)//g' <<<"$held" | tr , '\n' | sed -n '/^gpu:/p' | paste -sd,)
+  done
+done < <(scontrol --details show job "$SLURM_JOB_ID" | sed -En 's/^ +Nodes=(\S+) .* GRES=(\S+).*/\1 \2/p')
+unset SLURM_GPUS SLURM_GPUS_PER_{NODE,SOCKET,TASK} SLURM_TRES_PER_TASK SLURM_NTASKS_PER_{GPU,TRES} \
+  SLURM_{GPU,TRES}_BIND
+
 # Each node has a step of its own, because one node that cannot launch aborts a shared step.
 # Its output comes back through srun, so a node's broken or lagging mount cannot lose the report.
 run_node() {
@@ -63,7 +74,7 @@ run_node() {
   # SIGINT lets the script print what it has. The outer limit is for a node that no longer answers,
   # or a process that is stuck in the driver and cannot be killed.
   timeout --kill-after=10 $((seconds + 30)) \
-    srun --nodes=1 --ntasks=1 --nodelist="$host" --export=ALL \
+    srun --nodes=1 --ntasks=1 --nodelist="$host" --export=ALL ${gpus[$host]:+"--gres=${gpus[$host]}"} \
     timeout --foreground --signal=INT --kill-after=10 "$seconds" "${deno[@]}" "${script[@]}" \
     </dev/null >"$partial" 2>"$folder/$host.log" || status=$?
 
