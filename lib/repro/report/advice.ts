@@ -42,10 +42,10 @@ export function adviceFrom(judgements: readonly Judgement[]): Advice {
   const sorted = judgements.toSorted(byUrgency);
   const kind = sorted[0]!.advice;
   const reasons = sorted.filter(({ advice }) => advice === kind).map(
-    ({ device, busId, detail }) => {
+    ({ device, busId, detail, cause }) => {
       const place = device !== undefined &&
         joined([`Device ${device}`, busId && `(${busId})`], " ");
-      const line = detail.replace(/\s+/g, " ").replace(/\.? ?$/, ".");
+      const line = (cause ?? detail).replace(/\s+/g, " ").replace(/\.? ?$/, ".");
       return capitalised(joined([place, line], ": "));
     },
   );

@@ -1,5 +1,6 @@
 /** Reports as one HTML page that needs no script and no other file. */
 
+import type { Suspect } from "../../check/findings.ts";
 import { plural } from "../../gpu/format.ts";
 import {
   type CaseReport,
@@ -32,12 +33,13 @@ import {
   noticeOf,
   tellingFirst,
 } from "./phrases.ts";
-import { joined, printableLines } from "./text.ts";
+import { joined, listed, printableLines } from "./text.ts";
 import { caseVerdict, runVerdict, SWITCH_VERDICTS, type Verdict } from "./verdict.ts";
 
 const MAX_FAILURE_CARDS = 20;
 const MAX_PASS_CARDS = 8;
 const MAX_ROWS = 300;
+const PARTS: Partial<Record<Suspect, string>> = { memory: "memory", "copy-path": "copy path" };
 const HEADLINES: Record<Verdict, string> = { good: "Passed", bad: "Failed", doubt: "Incomplete" };
 
 /** A page with the verdict, then failures, then the rest. Its size is bounded for each report. */
@@ -68,15 +70,22 @@ function describeSimulation(reports: readonly Report[]): string {
 
 /** The fault, if there is just one. An XCD or an address means nothing without its device. */
 function describeFaults(cases: readonly CaseReport[]): string {
-  const diagnosed = cases.filter(({ diagnosis }) => diagnosis);
-  const faults = new Set(diagnosed.map((it) => `device ${it.device}, ${describeFault(it)}`));
+  const faults = new Set(cases.flatMap(({ diagnosis, device }) => {
+    if (!diagnosis) return [];
+    const { kind, suspect, xcds } = diagnosis;
+    const part = xcds.length > 0 ? `XCD ${listed(xcds)}` : suspect && PARTS[suspect];
+    return part ? `${part} of device ${device}, ${kind}` : `${kind} on device ${device}`;
+  }));
   return faults.size === 1 ? `: ${[...faults][0]}` : "";
 }
 
 function runRemarks(report: Report, label: string): Fragment {
   const { environment, interrupted, error } = report;
   const caveats = [error, interrupted && INTERRUPTED, noticeOf(environment)];
-  const runtime = joined([describeRuntime(environment), describeEnv(report)], " with ");
+  const runtime = joined([
+    describeRuntime({ ...environment, library: undefined }),
+    describeEnv(report),
+  ], " with ");
   const { kind, summary } = adviceOf(report);
   const { action, verdict } = ADVICE[kind];
   const reasons = kind === "not-tested" && caveats.some(Boolean)

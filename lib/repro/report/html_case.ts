@@ -6,20 +6,18 @@ import type { CaseReport } from "./schema.ts";
 import { badge, cells, facts, table } from "./html_page.ts";
 import { type Markup, markup } from "./markup.ts";
 import {
-  caseFacts,
-  caseReason,
-  caseTitle,
   describeBadRange,
-  describeFault,
   describeFlippedBits,
   describeMismatches,
   describeRanges,
   describeRegularity,
+  describeRow,
   describeWriter,
-  roughSize,
-  writerRows,
+  roleOf,
   WRONG_BYTE_LABELS,
-} from "./phrases.ts";
+  xcdRows,
+} from "./evidence.ts";
+import { caseFacts, caseReason, caseTitle, describeFault, roughSize } from "./phrases.ts";
 import { capitalised, joined, printableLines } from "./text.ts";
 import { caseVerdict } from "./verdict.ts";
 
@@ -92,20 +90,26 @@ function percent(share: number): string {
 }
 
 function writerTable(result: CaseReport): Markup | false {
-  const rows = writerRows(result).map(({ writer, aid, bytes, mismatches, share }) => {
-    const tone = mismatches > 0 ? "bad" : "";
+  const rows = xcdRows(result).map((row) => {
+    const { name, aid, bytes, mismatches, share, isMarked } = row;
+    const tone = isMarked ? "bad" : "";
     const wrong = mismatches > 0 &&
       markup`<div style="width:${percent(mismatches / bytes)}"></div>`;
     return [
-      markup`<td class="${tone}">${writer} <small class="faint">${aid}</small></td>`,
+      markup`<td class="${tone}">${name} <small class="faint">${aid}</small></td>`,
       cells(
         markup`<div class="bar" style="width:${percent(share)}">${wrong}</div>`,
         formatCount(bytes),
       ),
-      markup`<td class="${tone}">${formatCount(mismatches)}</td>`,
+      markup`<td class="${tone}">${
+        row.badRecords ? describeRow(row) : formatCount(mismatches)
+      }</td>`,
     ];
   });
-  return rows.length > 0 && table(["Writer", "", "Bytes", "Wrong"], rows, "writers");
+  const { suspect, xcds = [] } = result.diagnosis ?? {};
+  const remark = suspect && xcds.length === 0 ? "(no XCD is the suspect)" : "";
+  return rows.length > 0 &&
+    table([capitalised(roleOf(result)), remark, "Bytes", "Wrong"], rows, "writers");
 }
 
 function wrongByteTable({ first }: Evidence): Markup | false {

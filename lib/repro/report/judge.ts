@@ -59,6 +59,8 @@ export interface Judgement {
   advice: AdviceKind;
   /** Why, in a few words. */
   detail: string;
+  /** For a failure, that without the counts of cases. */
+  cause?: string;
   /** The device, unless this holds for the whole report. */
   device?: number;
   /** That device's PCI address. */
@@ -151,14 +153,16 @@ function judgeFailures(
   const example = (telling.find(({ it }) => it.diagnosis?.xcds.length) ?? telling[0]!).it;
   const causes = [...new Set(telling.map(({ cause }) => cause))];
   const xcds = advice === "suspect-hardware" ? telling.map(({ it }) => it.diagnosis?.xcds) : [];
+  const cause = joined([
+    ...causes.slice(0, 3),
+    causes.length > 3 && `and ${causes.length - 3} more`,
+    example.trials && describeTrials(example.trials),
+  ], "; ");
   return {
     state: summary.fail ? "failed" : summary.crash ? "crashed" : "timed out",
     advice,
-    detail: joined([
-      `${describeSummary(summary)}: ${causes.slice(0, 3).join("; ")}`,
-      causes.length > 3 && `and ${causes.length - 3} more`,
-      example.trials && describeTrials(example.trials),
-    ], "; "),
+    detail: `${describeSummary(summary)}: ${cause}`,
+    cause,
     xcds: [...new Set(xcds.flatMap((ids) => ids ?? []))].sort((a, b) => a - b),
     knownBugs: [...new Set(wrong.flatMap(({ it }) => knownBugOf(report, it) ?? []))],
     example,

@@ -35,6 +35,7 @@ export function renderMarkdown(reports: readonly Report[]): string {
   const report = reports.find(({ cases }) => cases.some(wentWrong)) ?? reports[0]!;
   const { os, cpu, devices, backend, runtimeVersion, library, libraries = [] } = report.environment;
   const gpus = Map.groupBy(devices, (it) => describeDevice({ ...it, busId: undefined }));
+  const advice = adviceOf(report);
   const sections: Record<string, Paragraph[]> = {
     "Problem Description": problem(report, reports),
     "Operating System": [os && code(os)],
@@ -52,9 +53,8 @@ export function renderMarkdown(reports: readonly Report[]): string {
     "Additional Information": [
       reports.length > 1 && block(renderComparison(reports, false).trim()),
       !!report.switches?.length && block(renderSwitches(report, false).trim()),
-      block(
-        joined([adviceOf(report).summary, `Deno ${report.environment.deno ?? "unknown"}`], "\n"),
-      ),
+      advice.kind === "suspect-hardware" && block(advice.summary),
+      `Found with deno-hip, on Deno ${code(report.environment.deno ?? "of an unknown version")}.`,
     ],
   };
   return Object.entries(sections)

@@ -1,7 +1,5 @@
 /** The wording that all the formats share. Nothing here is escaped yet. */
 
-import type { BadRange, Evidence, Mismatches, WrongByte, XcdCount } from "../../check/findings.ts";
-import { describePlace } from "../../check/runs.ts";
 import { formatCount, formatHex, formatSize, plural } from "../../gpu/format.ts";
 import {
   type CaseReport,
@@ -17,20 +15,13 @@ import {
   wentWrong,
 } from "./schema.ts";
 import { shellCommand } from "./shell.ts";
-import { joined } from "./text.ts";
+import { joined, listed } from "./text.ts";
 
 /** Said of every report from the simulator. */
 export const NO_HARDWARE = "No hardware was tested: this ran on the simulator.";
 
 /** Said of a run that a signal stopped. */
 export const INTERRUPTED = "The run was interrupted, so cases are missing.";
-
-/** The label of each kind of wrong byte. */
-export const WRONG_BYTE_LABELS: Record<WrongByte["kind"], string> = {
-  stillPoison: "STILL POISON",
-  corrupted: "CORRUPTED",
-  outOfBounds: "OUT OF BOUNDS",
-};
 
 const STATUS_VERBS: Record<Status, string> = {
   fail: "failed",
@@ -79,33 +70,24 @@ export function describeFault({ diagnosis }: CaseReport): string {
   ]);
 }
 
-/** Items as in "1, 2 and 4". */
-function listed(items: readonly (string | number)[]): string {
-  return joined([items.slice(0, -1).join(", "), items.slice(-1).join()], " and ");
-}
-
-function describeOffsets({ start, end }: { start: number; end: number }): string {
+/** A range of bytes, with its last one included. */
+export function describeOffsets({ start, end }: { start: number; end: number }): string {
   return end - start === 1 ? formatHex(start) : `${formatHex(start)}-${formatHex(end - 1)}`;
-}
-
-/** Memory that is wrong whoever uses it: its offsets, its address and its bits. */
-export function describeBadRange(range: BadRange): string {
-  const { address, bits } = range;
-  return joined([
-    `offset ${describeOffsets(range)} (address ${address})`,
-    bits.length === 8 ? "every bit" : bits.length > 0 && `bit ${listed(bits)}`,
-  ]);
 }
 
 /** What a screen tested. */
 export function describeCoverage(coverage: Coverage): string {
   const { memoryBytes, rounds, widths, xcds, atomics, copiedBytes } = coverage;
-  return joined([
-    `${roughSize(memoryBytes)} for ${plural(rounds, "round")} on ${plural(xcds.length, "XCD")}`,
-    widths.length > 0 && `${listed(widths)}-byte stores and loads`,
+  const dies = xcds.length > 0 ? ` on ${plural(xcds.length, "XCD")}` : "";
+  const work = listed([
+    widths.length > 0 && `stores and loads of ${listed(widths)} bytes`,
     atomics && "atomics",
     !!copiedBytes && `${roughSize(copiedBytes)} of copies`,
-  ]);
+  ].filter((part) => typeof part === "string"));
+  return joined(
+    [`${roughSize(memoryBytes)} for ${plural(rounds, "round")}${dies}`, work],
+    ", with ",
+  );
 }
 
 /** How much a screen moved, and how fast. */
@@ -176,6 +158,11 @@ export function caseFacts(result: CaseReport): [label: string, text: string][] {
   const { coverage, ecc, knownBug, trials, notes = [] } = result;
   const facts: [string, string | false | undefined][] = [
     ["covered", coverage && describeCoverage(coverage)],
+    [
+      "rounds",
+      !!coverage?.failedRounds &&
+      describeRate({ failed: coverage.failedRounds, total: coverage.rounds }, "round"),
+    ],
     ["moved", coverage && describeTraffic(coverage)],
     ["ECC", ecc && describeEcc(ecc)],
     ["bug", wentWrong(result) && knownBug],
@@ -225,65 +212,6 @@ export function describeTrials({ total, failed, first, firstFailed }: Trials): s
     later > 0 && `later ${formatCount(failed - firstFailed)} of ${formatCount(later)}`,
   ]);
   return `${describeRate({ failed, total })} (${apart})`;
-}
-
-/** The totals of a failed check. */
-export function describeMismatches(mismatches: Mismatches, bytesChecked?: number): string {
-  const { total, stillPoison, corrupted, outOfBounds } = mismatches;
-  const checked = bytesChecked === undefined ? "" : ` (${formatCount(bytesChecked)} checked)`;
-  const kinds = joined([
-    stillPoison > 0 && `${formatCount(stillPoison)} still poison`,
-    corrupted > 0 && `${formatCount(corrupted)} corrupted`,
-    outOfBounds > 0 && `${formatCount(outOfBounds)} out of bounds`,
-  ]);
-  return `${plural(total, "byte")}${checked}: ${kinds}`;
-}
-
-/** The first `limit` runs of wrong bytes, each with its last byte included. */
-export function describeRanges({ ranges, rangeCount }: Evidence, limit: number): string {
-  const shown = ranges.slice(0, limit).map(describeOffsets);
-  const more = rangeCount - shown.length;
-  return joined([shown.join(", "), more > 0 && `and ${formatCount(more)} more`], " ");
-}
-
-/** What the wrong bytes have in common. Empty if nothing. */
-export function describeRegularity(evidence: Evidence): string {
-  const { wholeLines, periodBytes } = evidence.regularity;
-  return joined([
-    wholeLines && "whole 128-byte lines",
-    periodBytes !== undefined && `repeats every ${plural(periodBytes, "byte")}`,
-    describePlace(evidence),
-  ]);
-}
-
-/** How often each bit is wrong. Empty if no byte is corrupted. */
-export function describeFlippedBits({ flippedBits }: Evidence): string {
-  return joined(flippedBits.map((count, bit) => count > 0 && `bit ${bit} × ${formatCount(count)}`));
-}
-
-/** Who wrote a wrong byte. Empty if that is not known. */
-export function describeWriter({ xcd, cu }: WrongByte): string {
-  return joined([xcd !== undefined && `XCD ${xcd}`, cu !== undefined && `CU ${cu}`], " ");
-}
-
-/** One row of a case's table of writers. */
-export interface WriterRow extends Pick<XcdCount, "bytes" | "mismatches"> {
-  /** The XCD, or that the writer is unknown. */
-  writer: string;
-  /** Its base die. Empty if that is not known. */
-  aid: string;
-  /** Its bytes, as a fraction of the busiest writer's. */
-  share: number;
-}
-
-/** A row for each XCD that wrote, and one for bytes whose writer is unknown. */
-export function writerRows({ xcds = [], unknownWriter }: CaseReport): WriterRow[] {
-  const rows = xcds.map(({ id, aid, bytes, mismatches }) => (
-    { writer: `XCD ${id}`, aid: aid === undefined ? "" : `AID ${aid}`, bytes, mismatches }
-  ));
-  if (unknownWriter?.bytes) rows.push({ ...unknownWriter, writer: "unknown", aid: "" });
-  const most = Math.max(1, ...rows.map(({ bytes }) => bytes));
-  return rows.map((row) => ({ ...row, share: row.bytes / most }));
 }
 
 /** A status in a few words, for a cell of a table. */

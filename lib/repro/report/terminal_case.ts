@@ -1,24 +1,22 @@
 /** One case, for a terminal. */
 
 import type { Evidence } from "../../check/findings.ts";
-import { formatCount, formatHex, plural } from "../../gpu/format.ts";
+import { formatHex, plural } from "../../gpu/format.ts";
 import { type CaseReport, wentWrong } from "./schema.ts";
 import { columns, paint, type Styled, WIDTH } from "./paint.ts";
 import {
-  caseFacts,
-  caseReason,
-  caseTitle,
   describeBadRange,
-  describeFault,
   describeFlippedBits,
   describeMismatches,
   describeRanges,
   describeRegularity,
+  describeRow,
   describeWriter,
-  roughSize,
-  writerRows,
+  roleOf,
   WRONG_BYTE_LABELS,
-} from "./phrases.ts";
+  xcdRows,
+} from "./evidence.ts";
+import { caseFacts, caseReason, caseTitle, describeFault, roughSize } from "./phrases.ts";
 import { joined, printableLines, wrap } from "./text.ts";
 import { caseVerdict } from "./verdict.ts";
 
@@ -62,7 +60,7 @@ export function renderCase(result: CaseReport, { colour, showDevice }: CaseOptio
     ...field("wrong", mismatches?.total ? describeMismatches(mismatches, result.bytesChecked) : ""),
     ...(evidence ? evidenceLines(evidence) : []),
     ...labelled("memory", badRanges.map((range) => [["bad", describeBadRange(range)]])),
-    ...labelled("writers", writerBars(result)),
+    ...labelled(`${roleOf(result)}s`, writerBars(result)),
     ...labelled(diagnosis ? "verdict" : "reason", isWrong && reason ? reasonLines : []),
     ...caseFacts(result).flatMap(([label, text]) => field(label, text)),
     ...labelled("log", log ? printableLines(log).map((line) => [["faint", line]]) : []),
@@ -113,15 +111,15 @@ function mapLine({ map, byteLength }: Evidence): Styled[] {
 
 /** A bar as long as what each XCD wrote. The wrong part is solid, so that it shows in plain text. */
 function writerBars(result: CaseReport): Styled[][] {
-  const rows = writerRows(result);
-  const names = columns(rows.map(({ writer, aid, mismatches }) => [
-    [mismatches ? "bad" : "plain", writer],
+  const rows = xcdRows(result);
+  const names = columns(rows.map(({ name, aid, isMarked }) => [
+    [isMarked ? "bad" : "plain", name],
     ["faint", aid],
   ]));
   const counts = columns(
-    rows.map(({ bytes, mismatches }) => [
-      plural(bytes, "byte"),
-      mismatches ? ["bad", `${formatCount(mismatches)} wrong`] : ["good", "ok"],
+    rows.map((row) => [
+      plural(row.bytes, "byte"),
+      describeRow(row) ? [row.isMarked ? "bad" : "plain", describeRow(row)] : ["good", "ok"],
     ]),
     (column) => column === 0,
   );

@@ -41,3 +41,8 @@ export function joined(parts: readonly (string | false | undefined)[], separator
 export function capitalised(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
+
+/** Items as in "1, 2 and 4". */
+export function listed(items: readonly (string | number)[]): string {
+  return joined([items.slice(0, -1).join(", "), items.slice(-1).join()], " and ");
+}

@@ -82,7 +82,7 @@ Deno.test("adviceOf() advises a drain only where the runtime and the kernel are 
 Deno.test("adviceOf() gives the bus id and the die, or what a pass covered", () => {
   assert.equal(
     adviceOf(reportOf([passing(), failing({ device: 3 })])).summary,
-    "Suspect hardware: drain the node. Device 3 (0000:03:00.0): 1 failed: lost-write, XCD 5.",
+    "Suspect hardware: drain the node. Device 3 (0000:03:00.0): lost-write, XCD 5.",
   );
   assert.match(adviceOf(reportOf([failing()], { backend: "sim" })).summary, /was simulated/);
   assert.match(adviceOf(reportOf([screen()])).summary, /screened 4 GiB for 2 rounds on 8 XCDs/);

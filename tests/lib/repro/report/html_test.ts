@@ -21,7 +21,7 @@ const headline = (...reports: Report[]) => renderHtml(reports).match(/<h1>(.*)<\
 Deno.test("renderHtml() opens with a verdict that never overstates", () => {
   const good = reportOf([passing()]);
   assert.equal(headline(good), "Passed");
-  assert.equal(headline(good, reportOf([failing()])), "Failed: device 0, lost-write, XCD 5");
+  assert.equal(headline(good, reportOf([failing()])), "Failed: XCD 5 of device 0, lost-write");
   assert.equal(headline(reportOf([failing(), failing({ device: 1 })])), "Failed");
   const lacking = passing({ status: "skip", skipped: "missing" });
   assert.equal(headline(reportOf([passing(), lacking])), "Incomplete");
@@ -55,8 +55,9 @@ Deno.test("renderHtml() shows advice, bad ranges, cures, the export and the comm
   const ranges = [{ start: 0x100, end: 0x180, address: "0x7f0100", bits: [3] }];
   assert.match(
     renderHtml([reportOf([laidOn("memory", { ranges })])]),
-    /memory at 0x100-0x17f<\/h1>[^]*drain the node[^]*0000:00:00\.0[^]*address 0x7f0100\), bit 3/,
+    /memory of device 0, corrupted<\/h1>[^]*drain the node[^]*0000:00:00\.0[^]*address 0x7f0100\), bit 3/,
   );
+  assert.doesNotMatch(renderHtml([reportOf([laidOn("memory")])]), /class="bad">XCD/);
   assert.match(
     renderHtml([curedReport()]),
     /Workaround: set DEBUG_A=0<[^]*9 of 10 runs failed[^]*\/\/ late[^]*check_graph\.ts late/,

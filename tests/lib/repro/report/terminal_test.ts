@@ -106,7 +106,7 @@ Deno.test("renderCase() gives a fault's role and widths, and what a screen cover
   const text = renderCase(samples.screen({ ecc }), PLAIN);
   assert.match(
     text,
-    /covered +4 GiB for 2 rounds on 8 XCDs, 1, 2, 4, 8 and 16-byte stores and loads/,
+    /covered +4 GiB for 2 rounds on 8 XCDs, with stores and loads of 1, 2, 4, 8 and 16/,
   );
   assert.match(text, /moved +256 GiB at 2,200 GB\/s\n +ECC +4 corrected \(3 new\), 0 uncorrected$/);
 });
@@ -118,4 +118,12 @@ Deno.test("renderFollowUp() names the cure, and renderComparison() each run's va
   assert.match(text, /Workaround: set DEBUG_A=0\n\nr\.cpp was built with hipcc, and 9 of 10 runs/);
   assert.equal(renderFollowUp(reportOf([failing()]), false), "");
   assert.match(renderComparison([report, report], false), /\nA .*GPU_MAX_HW_QUEUES=late\n/);
+});
+
+Deno.test("renderCase() calls no XCD with bad records ok, and names readers as such", () => {
+  const xcds = [{ id: 0, bytes: 8, mismatches: 0, badRecords: 2 }];
+  assert.match(renderCase(failing({ xcds }), PLAIN), /writers +XCD 0 .* 2 bad records\n/);
+  const coverage = { ...samples.screen().coverage!, failedRounds: 1 };
+  const misread = { ...samples.laidOn("reading-xcd", { kind: "bad-readback" }), coverage };
+  assert.match(renderCase(misread, PLAIN), /readers +XCD 0[^]*rounds +1 of 2 rounds failed/);
 });
