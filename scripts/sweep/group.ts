@@ -1,15 +1,21 @@
 /**
- * Finds what failures have in common. It knows of no particular bug: it looks for the conditions on
+ * Finds what failures have in common. It looks for the conditions on
  * a memset's traits that cover the most failures and no pass, sets those aside, and looks again.
  */
 
 import type { CaseReport, Grouping } from "../../mod.ts";
-import { flagsFor, type Point, pointNamed, sizeOf } from "./point.ts";
+import { bytesSet, flagsFor, type Point } from "./point.ts";
 import { bySize } from "./points.ts";
 
 /** Each trait's value is also the phrase that describes it. */
 const TRAITS: ((point: Point) => string)[] = [
-  ({ style }) => style === "node" ? "an explicit node" : style,
+  ({ style }) =>
+    style === "node"
+      ? "an explicit node"
+      : /^(changed|updated)$/.test(style)
+      ? `a node that is ${style}`
+      : style,
+  ({ call }) => call ? `by ${call}` : "by the library's call",
   ({ allocator }) => `${allocator} memory`,
   ({ height = 1, unpadded }) =>
     height === 1 ? "one row" : unpadded ? "unpadded rows" : "padded rows",
@@ -20,7 +26,7 @@ const TRAITS: ((point: Point) => string)[] = [
     `a width that is ${width / elementSize % 16 ? "not " : ""}16n elements`,
   ({ offset }) => offset === 0 ? "at the base" : offset % 16 ? "unaligned" : "offset by 16n bytes",
   (point) => {
-    const size = sizeOf(point);
+    const size = bytesSet(point);
     if (size === 0) return "empty";
     return size < 4096 ? "under 4 KiB" : size < 2 ** 31 ? "4 KiB to 2 GiB" : "2 GiB or more";
   },
@@ -78,8 +84,11 @@ function ruleAround(
 
 function grouping(conditions: readonly string[], members: readonly Failure[]): Grouping {
   const [{ report, symptom, point }] = members;
+  const listed = report.knownBug ? `known bug ${report.knownBug}, in ` : "";
   return {
-    title: `${conditions.join(", ") || "Any memset"}: ${report.diagnosis?.kind ?? symptom}`,
+    title: `${listed}${conditions.join(", ") || "Any memset"}: ${
+      report.diagnosis?.kind ?? symptom
+    }`,
     cases: members.map((member) => member.report),
     args: flagsFor(point),
   };
@@ -116,12 +125,12 @@ function groupAlike(failures: readonly Failure[], passes: (readonly string[])[])
   return [...groups, grouping([...shared, "only some of them"], unexplained)];
 }
 
-/** Groups the failures among one device's cases. */
+/** Groups the failures among one device's cases. Those of listed bugs are set apart, at the end. */
 export function group(cases: readonly CaseReport[]): Grouping[] {
   const passes: string[][] = [];
   const failures: Failure[] = [];
   for (const report of cases) {
-    const point = pointNamed(report.name);
+    const point = report.parameters as Point | undefined;
     if (!point || report.status === "skip") continue;
     const symptom = report.diagnosis
       ? "wrong bytes"
@@ -131,8 +140,10 @@ export function group(cases: readonly CaseReport[]): Grouping[] {
   }
   // With nothing to compare against, a lone case has nothing in common with anything.
   if (cases.length < 2) return [];
-  failures.sort((a, b) => bySize(a.point, b.point));
+  failures.sort((a, b) => +!!a.report.knownBug - +!!b.report.knownBug || bySize(a.point, b.point));
   const kinds = distinct(passes);
-  return [...Map.groupBy(failures, ({ symptom }) => symptom).values()]
+  return [
+    ...Map.groupBy(failures, ({ report, symptom }) => `${report.knownBug} ${symptom}`).values(),
+  ]
     .flatMap((alike) => groupAlike(alike, kinds));
 }

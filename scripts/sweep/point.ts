@@ -1,12 +1,22 @@
-/** One memset of the sweep: how it is named, selected by flags, and run. */
+/** One memset of the sweep: what it is, and how it is named and selected by flags. */
 
-import type { BufferView, CaseContext, Gpu, Memory, PitchedBuffer } from "../../mod.ts";
+import { type Call, CALLS } from "./calls.ts";
 
 export const ALLOCATORS = ["device", "pitched", "3d", "managed", "pinned"] as const;
-export const STYLES = ["sync", "async", "captured", "node"] as const;
+/** The last two give an instantiated node the memset: by itself, or by an update of its graph. */
+export const STYLES = ["sync", "async", "captured", "node", "changed", "updated"] as const;
+
+/** The styles in which each kind of call is made. */
+export const STYLES_OF: Record<Call["role"], readonly Point["style"][]> = {
+  sync: ["sync"],
+  async: ["async", "captured"],
+  add: ["node"],
+  set: ["node"],
+  change: ["changed"],
+};
 
 /** A memset. It is 2D if it has a `height`, and 3D if it has a `depth` too. */
-export interface Point {
+export type Point = {
   allocator: typeof ALLOCATORS[number];
   style: typeof STYLES[number];
   elementSize: 1 | 2 | 4;
@@ -20,17 +30,22 @@ export interface Point {
   skip?: number;
   /** Whether a row ends where the next begins, if the allocator allows. */
   unpadded?: boolean;
-}
-
-/** More than the longest overrun that rounding a row up to 16 elements can cause. */
-const GUARD_BYTES = 64;
-const VALUE = [0x45, 0x44, 0x43, 0x42];
-const NAME =
-  /^(\w+) (\w+) (\d)-byte (\d+)(?:x(\d+))?(?:x(\d+))? at (\d+)(?: skip (\d+))?( unpadded)?$/;
+  /** One of `CALLS`, in place of the call that the library would make. */
+  call?: string;
+};
 
 /** The bytes that it sets. */
-export function sizeOf({ width, height = 1, depth = 1 }: Point): number {
+export function bytesSet({ width, height = 1, depth = 1 }: Point): number {
   return width * height * depth;
+}
+
+/** Whether it is made as a node, and not on a stream. */
+export function isNode({ style }: Point): boolean {
+  return STYLES.indexOf(style) >= STYLES.indexOf("node");
+}
+
+export function dimensionsOf({ height, depth }: Point): number {
+  return depth !== undefined ? 3 : height !== undefined ? 2 : 1;
 }
 
 /** Such as `node pitched 2-byte 6x2 at 0`. */
@@ -38,18 +53,9 @@ export function nameOf(point: Point): string {
   const { style, allocator, elementSize, width, height, depth, offset, skip, unpadded } = point;
   const shape = [width, height, depth].filter((size) => size !== undefined).join("x");
   return `${style} ${allocator} ${elementSize}-byte ${shape} at ${offset}` +
-    `${skip ? ` skip ${skip}` : ""}${unpadded ? " unpadded" : ""}`;
-}
-
-/** The inverse of `nameOf`. */
-export function pointNamed(name: string): Point | undefined {
-  const [, style, allocator, ...rest] = name.match(NAME) ?? [];
-  if (!style) return undefined;
-  const [elementSize, width, height, depth, offset, skip] = rest.map((text) =>
-    text && Number(text)
-  );
-  const unpadded = rest[6] !== undefined;
-  return { style, allocator, elementSize, width, height, depth, offset, skip, unpadded } as Point;
+    `${skip ? ` skip ${skip}` : ""}${unpadded ? " unpadded" : ""}${
+      point.call ? ` by ${point.call}` : ""
+    }`;
 }
 
 /** The flags that run just this one. */
@@ -66,65 +72,24 @@ export function whyNot(point: Point): string | undefined {
   if (width % elementSize !== 0) return `--width must be a multiple of ${elementSize}`;
   if (depth !== undefined && height === undefined) return "--depth needs --height";
   if (skip && depth === undefined) return "--skip needs --depth";
-  if (style === "node" && width === 0) return "--width must be 1 or more for --style node";
-  if (style === "node" && skip) return "--skip must be 0 for --style node";
-  if (style === "node" && point.allocator === "3d" && depth !== undefined) {
-    return "--depth is not allowed with --style node and --allocator 3d: a node covers one slice";
+  if (isNode(point) && width === 0) return `--width must be 1 or more for --style ${style}`;
+  if (isNode(point) && skip) return `--skip must be 0 for --style ${style}`;
+  if (isNode(point) && point.allocator === "3d" && depth !== undefined) {
+    return `--depth is not allowed with --style ${style} and --allocator 3d: a node covers one slice`;
   }
-  if (style !== "node" && height !== undefined && elementSize > 1) {
-    return "--element-size must be 1 with --height, except for --style node";
+  if (point.call) {
+    const call = CALLS[point.call];
+    const styles = STYLES_OF[call.role];
+    if (!styles.includes(style)) return `${point.call} needs --style ${styles.join(" or ")}`;
+    if ((call.elementSize ?? elementSize) !== elementSize) {
+      return `${point.call} needs --element-size ${call.elementSize}`;
+    }
+    if (call.dimensions && call.dimensions !== dimensionsOf(point)) {
+      return `${point.call} needs ${
+        ["no --height", "--height and no --depth", "--depth"][call.dimensions - 1]
+      }`;
+    }
+  } else if (!isNode(point) && height !== undefined && elementSize > 1) {
+    return "--element-size must be 1 with --height, except for a node or with --call";
   }
-}
-
-/** The allocation, with a guard after every row and after the last, and the part of it to set. */
-function allocate(gpu: Gpu, point: Point): { whole: BufferView | PitchedBuffer; target: Memory } {
-  const { allocator, offset, width, height, depth, skip = 0, unpadded } = point;
-  const widthBytes = Math.max(offset + width + (unpadded && height ? 0 : GUARD_BYTES), 1);
-  const rows = (height ?? 1) + skip;
-  const spare = height === undefined ? 0 : 1;
-  const part = { xBytes: offset, widthBytes: width, height, depth };
-  if (allocator === "3d" && depth !== undefined) {
-    const whole = gpu.malloc3D({ widthBytes, height: rows, depth: depth + spare });
-    return { whole, target: whole.region(part) };
-  }
-  const extent = { widthBytes, height: rows * (depth ?? 1) + spare };
-  const whole = allocator === "pitched"
-    ? gpu.mallocPitch(extent)
-    : allocator === "3d"
-    ? gpu.malloc3D({ ...extent, depth: 1 })
-    : gpu
-      [({ device: "malloc", managed: "mallocManaged", pinned: "mallocHost" } as const)[allocator]](
-        widthBytes * extent.height,
-      );
-  const [flat, pitchBytes] = "flat" in whole ? [whole.flat, whole.pitchBytes] : [whole, widthBytes];
-  const target = height === undefined
-    ? flat.subarray(offset, offset + width)
-    : flat.pitched({ pitchBytes, height: rows, depth }).region(part);
-  return { whole, target };
-}
-
-/** Poisons, sets and checks. Both ends run on the device, unless something is wrong. */
-export function runPoint(point: Point, { gpu, poison, skip }: CaseContext): void {
-  const { style, elementSize } = point;
-  if (sizeOf(point) >= 2 ** 30 && 1.1 * sizeOf(point) > gpu.memory().freeBytes) {
-    skip("The device has too little free memory.");
-  }
-  const pattern = VALUE.slice(-elementSize);
-  const value = pattern.reduceRight((sum, byte) => sum * 256 + byte);
-  const { whole, target } = allocate(gpu, point);
-  const poisoned = poison(whole, { on: "device" });
-
-  using stream = style === "sync" ? undefined : gpu.stream();
-  const memset = (): void => target.memset(value, { elementSize, stream });
-  if (style === "sync" || style === "async") {
-    memset();
-    stream?.synchronize();
-  } else {
-    using graph = style === "captured" ? stream!.capture(memset) : gpu.graph();
-    if (style === "node") graph.memset(target, value, { elementSize });
-    using exec = graph.instantiate();
-    exec.launch(stream);
-    stream!.synchronize();
-  }
-  poisoned.expect(target, pattern);
 }

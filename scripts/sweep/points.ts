@@ -1,6 +1,7 @@
 /** Where to look: the sizes and shapes at which ROCm's memset changes its method. */
 
-import { ALLOCATORS, type Point, sizeOf, STYLES, whyNot } from "./point.ts";
+import { CALLS } from "./calls.ts";
+import { ALLOCATORS, bytesSet, type Point, STYLES, STYLES_OF, whyNot } from "./point.ts";
 
 type Shape = Omit<Point, "allocator" | "style">;
 
@@ -46,6 +47,29 @@ function* rows(elementSize: Shape["elementSize"]): Generator<Shape> {
   }
 }
 
+/** A few shapes of each kind, for the ways that end in the same code as the main ones. */
+function* sample(elementSize: Shape["elementSize"]): Generator<Shape> {
+  for (
+    const [offset, width] of [[0, 16], [3, 17]].map((pair) => pair.map((n) => n * elementSize))
+  ) {
+    for (const more of [{}, { height: 2 }, { height: 2, depth: 2, skip: +(offset > 0) }]) {
+      yield { elementSize, offset, width, ...more };
+    }
+  }
+  yield { elementSize, offset: 0, width: 0 };
+  yield { elementSize, offset: 0, width: 4096 + elementSize };
+  yield { elementSize, offset: 0, width: 256, height: 2, depth: 2, skip: 1, unpadded: true };
+}
+
+/** Nodes that are changed after instantiation, and the calls that the library does not make. */
+const OTHER_WAYS: Pick<Point, "style" | "call">[] = [
+  { style: "changed" },
+  { style: "updated" },
+  ...Object.entries(CALLS).flatMap(([call, { role }]) =>
+    STYLES_OF[role].map((style) => ({ style, call }))
+  ),
+];
+
 /** Where a count or an index outgrows 31 or 32 bits. */
 function* huge(): Generator<Point> {
   const sizes = [2 ** 31 - 4, 2 ** 31 + 4, 2 ** 32 - 4, 2 ** 32, 2 ** 32 + 20];
@@ -62,7 +86,9 @@ function* huge(): Generator<Point> {
  * meets a few of those pairings in turn, or all of them if the sweep is `thorough`.
  */
 export function points(computeUnits: number, thorough: boolean): Point[] {
-  const ways = ALLOCATORS.flatMap((allocator) => STYLES.map((style) => ({ allocator, style })));
+  const ways = ALLOCATORS.flatMap((allocator) =>
+    STYLES.slice(0, 4).map((style) => ({ allocator, style }))
+  );
   const all: Point[] = [];
   let turn = 0;
   const add = (shapes: Iterable<Shape>, count: (shape: Shape) => number): void => {
@@ -80,13 +106,24 @@ export function points(computeUnits: number, thorough: boolean): Point[] {
     );
     add(rows(elementSize), () => ways.length);
   }
+  for (const way of OTHER_WAYS) {
+    for (const elementSize of ELEMENT_SIZES) {
+      for (
+        const shape of thorough
+          ? [...sample(elementSize), ...rows(elementSize), ...boundaries(elementSize, 16)]
+          : sample(elementSize)
+      ) {
+        all.push(...ALLOCATORS.map((allocator) => ({ allocator, ...way, ...shape })));
+      }
+    }
+  }
   if (thorough) all.push(...huge());
   return all.filter((point) => !whyNot(point)).sort(bySize);
 }
 
 /** Orders points from the simplest. */
 export function bySize(a: Point, b: Point): number {
-  return sizeOf(a) - sizeOf(b) || a.offset - b.offset ||
+  return bytesSet(a) - bytesSet(b) || a.offset - b.offset ||
     ALLOCATORS.indexOf(a.allocator) - ALLOCATORS.indexOf(b.allocator) ||
     STYLES.indexOf(a.style) - STYLES.indexOf(b.style);
 }
