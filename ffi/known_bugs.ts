@@ -28,6 +28,8 @@ export type Repair =
   | "check-memory"
   /** Both devices are waited for. */
   | "wait-for-both"
+  /** An allocation node's memory is allocated when the node is added. */
+  | "allocate-early"
   /** The memset is done one row at a time. */
   | "by-rows"
   /** The call is invalid, and the library throws before HIP sees it. */
@@ -178,6 +180,15 @@ export const KNOWN_BUGS = {
     curedBy: "DEBUG_HIP_FORCE_GRAPH_QUEUES=1",
     repair: "chain",
   },
+  "allocation-node-loses-order": {
+    symptom:
+      "In a graph with branches, what follows an allocation node does not wait for its parents",
+    versions: ["5.7", "6.0", "6.1", "6.3", "6.4", "7.2"],
+    source: "Experiment",
+    curedBy: "DEBUG_HIP_FORCE_GRAPH_QUEUES=1",
+    repair: "chain",
+    remark: "On 7.2 it takes 16 or more branches, which bring back the older scheduler.",
+  },
   "host-copy-node-loses-order": {
     symptom: "A copy between pageable arrays breaks the order of its neighbours",
     versions: ["5.7", "6.0", "6.1", "6.3", "6.4", "7.2"],
@@ -187,7 +198,7 @@ export const KNOWN_BUGS = {
     remark: "On 7.2 it takes 16 or more branches, which bring back the older scheduler.",
   },
   "child-graph-loses-order": {
-    symptom: "A child graph on a second branch starts before its parent has finished",
+    symptom: "Edges to a child graph, and the wait for its branches, can be ignored",
     versions: ["6.3", "6.4"],
     suspected: ["5.7", "6.0", "6.1", "7.2"],
     source: "hip_graph_internal.cpp, Graph::RunNodes",
@@ -311,12 +322,17 @@ export const KNOWN_BUGS = {
     repair: "set-capture-dependencies",
   },
   "captured-fork-leaves-stale-bytes": {
-    symptom: "Memsets captured on forked streams leave stale bytes",
+    symptom: "A launch does not wait for the side branches of a graph captured on forked streams",
     versions: ["6.0", "6.1"],
     source: "Experiment",
     curedBy: "GPU_MAX_HW_QUEUES=1",
     repair: "chain",
-    remark: "The software device has not been ruled out as the cause.",
+  },
+  "allocation-node-fails-second-launch": {
+    symptom: "A graph that allocates and frees a few bytes fails at its second launch",
+    versions: ["5.7", "6.0"],
+    source: "Experiment",
+    repair: "allocate-early",
   },
   "blocking-copy-overtakes-other-device": {
     symptom: "A blocking copy between devices overtakes earlier work on the other one",

@@ -1,59 +1,63 @@
-/** A long run as many short cases, whose names are enough to run any one again. */
+/** A long run as many short cases, whose parameters are enough to run any one again. */
 
 import type { CaseReport, Grouping } from "../../mod.ts";
-import { allNodes, type Program } from "./program.ts";
-import { formatLines, parse } from "./text.ts";
 
 const BATCH_GRAPHS = 200;
-const NAME = /^seed (\d+), graphs \d+ to (\d+)(, unsteered)?$/;
-const GRAPH_NOTE = "| ";
 
-/** Some of a run's graphs. */
-export interface Batch {
-  readonly name: string;
-  /** What its own graphs are drawn from. */
+/** Some of a run's graphs. It is also its case's parameters. */
+export type Batch = {
+  /** The whole run's seed. */
   readonly seed: number;
-  /** The number in the whole run of its first graph, from 1. */
+  /** The numbers in the whole run of its first and last graphs, from 1. */
   readonly first: number;
-  readonly count: number;
+  readonly last: number;
+  readonly unsteered: boolean;
+  readonly repaired: boolean;
+};
+
+/** What a case adds to its parameters once it has shrunk a failure. */
+export type Shrunk = {
+  /** The text that `--graph` takes. */
+  readonly graph: string;
+  readonly traits: readonly string[];
+  /** Whether it fails through the library's repairs. */
+  readonly repaired: boolean;
+};
+
+export function batchesOf(runs: number, shared: Omit<Batch, "first" | "last">): Batch[] {
+  return Array.from({ length: Math.ceil(runs / BATCH_GRAPHS) }, (_, i) => ({
+    ...shared,
+    first: i * BATCH_GRAPHS + 1,
+    last: Math.min(runs, (i + 1) * BATCH_GRAPHS),
+  }));
 }
 
-export function batchesOf(seed: number, runs: number, unsteered: boolean): Batch[] {
-  return Array.from({ length: Math.ceil(runs / BATCH_GRAPHS) }, (_, i) => {
-    const [first, last] = [i * BATCH_GRAPHS + 1, Math.min(runs, (i + 1) * BATCH_GRAPHS)];
-    const name = `seed ${seed}, graphs ${first} to ${last}${unsteered ? ", unsteered" : ""}`;
-    // A large odd stride keeps neighbouring seeds from sharing batches.
-    return { name, seed: seed + Math.imul(i, 0x9e3779b1) | 0, first, count: last - first + 1 };
-  });
+export function nameOf({ seed, first, last, unsteered }: Batch): string {
+  return `seed ${seed}, graphs ${first} to ${last}${unsteered ? ", unsteered" : ""}`;
 }
 
-/** A program as notes, from which `groupFailures` reads it back. */
-export function graphNotes(program: Program): string[] {
-  return formatLines(program).map((line) => GRAPH_NOTE + line);
+/** What its own graphs are drawn from. A large odd stride keeps seeds from sharing batches. */
+export function seedOf({ seed, first }: Batch): number {
+  return seed + Math.imul(first - 1, 0x9e3779b1) | 0;
 }
 
-function describe(report: CaseReport): { title: string; args: string[]; size: number } {
-  const text = (report.notes ?? [])
-    .flatMap((note) => note.startsWith(GRAPH_NOTE) ? note.slice(GRAPH_NOTE.length) : [])
-    .join("; ");
-  if (!text) {
-    const [, seed, runs, unsteered] = report.name.match(NAME)!;
-    const args = ["--seed", seed, "--runs", runs, "--filter", report.name, "--print"];
-    if (unsteered) args.push("--unsteered");
-    return { title: `${report.status} before any graph was shrunk`, args, size: 0 };
+function describe(
+  { name, status, parameters }: CaseReport,
+): { title: string; args: string[]; size: number } {
+  const { seed, last, unsteered, repaired, graph, traits } = parameters as Batch & Partial<Shrunk>;
+  const mode = repaired ? ["--repaired"] : [];
+  if (graph) {
+    return { title: traits!.join(", "), args: ["--graph", graph, ...mode], size: graph.length };
   }
-  const { nodes, steps } = parse(text);
-  const kinds = (parts: readonly { kind: string }[]): string =>
-    [...new Set(parts.map(({ kind }) => kind))].sort().join(", ");
-  const operations = allNodes(nodes).map(({ operation }) => operation);
-  const title = `${kinds(operations)} with ${kinds(steps)}`;
-  return { title, args: ["--graph", text], size: text.length };
+  const args = ["--seed", `${seed}`, "--runs", `${last}`, "--filter", name, "--print", ...mode];
+  if (unsteered) args.push("--unsteered");
+  return { title: `${status} before any graph was shrunk`, args, size: 0 };
 }
 
-/** Groups the batches that went wrong by the kinds of node and step in their shrunk graphs. */
+/** Groups the batches that went wrong by the traits of their shrunk graphs. */
 export function groupFailures(cases: readonly CaseReport[]): Grouping[] {
   const failures = cases
-    .filter(({ name, status }) => NAME.test(name) && status !== "pass" && status !== "skip")
+    .filter(({ parameters, status }) => parameters?.first && status !== "pass" && status !== "skip")
     .map((report) => ({ report, ...describe(report) }))
     .sort((a, b) => a.size - b.size);
   return [...Map.groupBy(failures, ({ title }) => title)].map(([title, alike]) => ({

@@ -2,6 +2,7 @@
 
 import {
   type BufferView,
+  type Event,
   type Gpu,
   type Graph,
   type GraphExec,
@@ -16,18 +17,17 @@ import {
 import {
   allNodes,
   type BufferName,
-  BUFFERS,
+  buffersOf,
   type Change,
+  changed,
   changesOf,
   endOf,
   isWork,
   type Node,
   type Place,
-  placesOf,
   type Program,
   type Step,
   type Work,
-  worksOf,
 } from "./program.ts";
 import { mayRefuse } from "./rules.ts";
 
@@ -58,7 +58,7 @@ export interface Storage {
 }
 
 /** A device, with what lasts from one program to the next. */
-export class Runner {
+export class Session {
   readonly gpu: Gpu;
   readonly stream: Stream;
   #mix: Kernel<typeof PARAMETERS> | undefined;
@@ -77,35 +77,29 @@ export class Runner {
 export class Execution implements Disposable {
   /** The buffers that the program uses. Their contents are the caller's to set. */
   readonly storage: Storage[] = [];
-  readonly #runner: Runner;
+  readonly #session: Session;
   readonly #program: Program;
   readonly #delay: number;
   readonly #owned = new DisposableStack();
+  readonly #events = new Map<number, Event>();
+  #sideStream: Stream | undefined;
 
   /** A slow kernel first reads memory `delay` times. */
-  constructor(runner: Runner, program: Program, delay: number) {
+  constructor(session: Session, program: Program, delay: number) {
     this.#delay = delay;
-    this.#runner = runner;
+    this.#session = session;
     this.#program = program;
-    const places = worksOf(program).flatMap(placesOf);
-    for (const name of BUFFERS) {
-      const own = places.filter(({ buffer }) => buffer === name);
-      if (own.length === 0) continue;
-      // HIP wants room for the last row's padding. One more byte, which no node writes, keeps the
-      // data from being all poison.
-      const size = Math.max(...own.map(({ offset, rows, pitch }) => offset + rows * pitch)) + 1;
-      const rows = Math.max(...own.map(({ rows }) => rows));
+    for (const { name, size, rows } of buffersOf(program)) {
       const whole = this.#allocate(name, size + 2 * GUARD_BYTES, rows);
       this.storage.push({ name, whole, data: whole.subarray(GUARD_BYTES, GUARD_BYTES + size) });
     }
   }
 
-  /** Takes the steps, and yields once each `launch` has finished. A fair refusal ends it early. */
-  *launches(): Generator<void> {
+  /** Takes the steps, and yields each time that it has waited. A fair refusal ends it early. */
+  *waits(): Generator<void> {
     const { nodes, steps } = this.#program;
-    const { stream } = this.#runner;
     const handles = new Map<number, GraphNode>();
-    const exec = this.#owned.use(this.#build(nodes, [], handles).instantiate());
+    const exec = this.#owned.use(this.#graph([], handles).instantiate());
     const first = allNodes(nodes).flatMap(({ id, operation }) =>
       isWork(operation) ? [{ id, work: operation }] : []
     );
@@ -120,21 +114,67 @@ export class Execution implements Disposable {
         if (refused && changes.some(({ id, work }) => mayRefuse(firstWork.get(id)!, work))) return;
         throw error;
       }
-      if (step.kind !== "launch") continue;
-      stream.synchronize();
+      if (step.kind !== "launch" && step.kind !== "sync") continue;
+      this.#session.stream.synchronize();
       yield;
     }
   }
 
   #take(step: Step, exec: GraphExec, handles: Map<number, GraphNode>): void {
-    if (step.kind === "update") exec.update(this.#build(this.#program.nodes, step.changes));
+    if (step.kind === "update") exec.update(this.#graph(step.changes));
     else if (step.kind === "set") this.#set(exec, handles.get(step.id)!, step.work);
+    else if (step.kind === "stream") this.#queue(step.work, this.#session.stream);
     else if ("id" in step) exec.setEnabled(handles.get(step.id)!, step.kind === "enable");
-    else exec.launch(this.#runner.stream);
+    else if (step.kind !== "sync") this.#launch(exec);
+  }
+
+  /** Launches, with the other stream's work before the wait node and after the record node. */
+  #launch(exec: GraphExec): void {
+    const { stream } = this.#session;
+    const [first, last] = [this.#program.nodes[0], this.#program.nodes.at(-1)!];
+    if (first.operation.kind === "wait" && first.operation.work) {
+      this.#side.wait(this.#recorded(stream));
+      this.#queue(first.operation.work, this.#side);
+      this.#eventOf(first.id).record(this.#side);
+    }
+    exec.launch(stream);
+    if (last.operation.kind === "record" && last.operation.work) {
+      this.#side.wait(this.#eventOf(last.id));
+      this.#queue(last.operation.work, this.#side);
+      stream.wait(this.#recorded(this.#side));
+    }
+  }
+
+  get #side(): Stream {
+    return this.#sideStream ??= this.#newStream();
+  }
+
+  #newStream(): Stream {
+    return this.#owned.use(this.#session.gpu.stream({ nonBlocking: true }));
+  }
+
+  #recorded(stream: Stream): Event {
+    const event = this.#owned.use(this.#session.gpu.event());
+    event.record(stream);
+    return event;
+  }
+
+  #eventOf(id: number): Event {
+    if (!this.#events.has(id)) this.#events.set(id, this.#recorded(this.#session.stream));
+    return this.#events.get(id)!;
+  }
+
+  #queue(work: Work, stream: Stream): void {
+    if (work.kind === "copy") return this.#session.gpu.copy({ ...this.#ends(work), stream });
+    if (work.kind === "memset") {
+      return this.#view(work.to).memset(work.value, { elementSize: work.elementSize, stream });
+    }
+    const [shape, ...values] = this.#mixLaunch(work);
+    this.#session.mix.launch({ ...shape, stream }, ...values);
   }
 
   #allocate(name: BufferName, byteLength: number, rows: number): BufferView {
-    const { gpu } = this.#runner;
+    const { gpu } = this.#session;
     if (name === "h") return this.#owned.use(gpu.mallocHost(byteLength));
     try {
       const height = Math.max(rows, Math.ceil(byteLength / ALLOCATED_WIDTH));
@@ -163,16 +203,53 @@ export class Execution implements Disposable {
     return [shape, this.#view(from), this.#view(to), to.width, value, slow ? this.#delay : 0];
   }
 
+  #graph(changes: readonly Change[], handles?: Map<number, GraphNode>): Graph {
+    const { captured, nodes } = this.#program;
+    return captured ? this.#capture(nodes, changes) : this.#build(nodes, changes, handles);
+  }
+
+  /** A node goes on the stream of a parent that is still last there, or else on a new fork. */
+  #capture(nodes: readonly Node[], changes: readonly Change[]): Graph {
+    const origin = this.#newStream();
+    return this.#owned.use(origin.capture(() => {
+      const start = this.#recorded(origin);
+      const done = new Map<number, Event>();
+      const lastOn = new Map<number, Stream>();
+      for (const [i, node] of nodes.entries()) {
+        const parent = node.after.find((id) => lastOn.has(id));
+        const stream = i === 0 ? origin : lastOn.get(parent!) ?? this.#newStream();
+        if (i > 0 && node.after.length === 0) stream.wait(start);
+        for (const id of node.after) if (id !== parent) stream.wait(done.get(id)!);
+        const operation = changed(node, changes);
+        if (isWork(operation)) this.#queue(operation, stream);
+        lastOn.delete(parent!);
+        lastOn.set(node.id, stream);
+        done.set(node.id, this.#recorded(stream));
+      }
+      for (const [id, stream] of lastOn) if (stream !== origin) origin.wait(done.get(id)!);
+    }));
+  }
+
   #build(
     nodes: readonly Node[],
     changes: readonly Change[],
     handles = new Map<number, GraphNode>(),
   ): Graph {
-    const graph = this.#owned.use(this.#runner.gpu.graph());
-    const add = ({ id, operation, after: parents }: Node): GraphNode => {
-      const after = parents.map((parent) => handles.get(parent)!);
-      const now = changes.findLast((change) => change.id === id)?.work ?? operation;
+    const graph = this.#owned.use(this.#session.gpu.graph());
+    const add = (node: Node): GraphNode => {
+      const after = node.after.map((parent) => handles.get(parent)!);
+      const now = changed(node, changes);
       switch (now.kind) {
+        case "wait":
+        case "record":
+          return graph[now.kind](this.#eventOf(node.id), { after });
+        case "malloc": {
+          const { from, to } = this.#ends(now.work as Work & { kind: "copy" });
+          const { node, buffer } = graph.malloc(now.work!.to.width, { after });
+          const filled = graph.copy({ from, to: buffer, after: [node] });
+          const used = graph.copy({ from: buffer, to, after: [filled] });
+          return graph.free(this.#owned.use(buffer), { after: [used] });
+        }
         case "empty":
           return graph.empty({ after });
         case "child":
@@ -186,7 +263,7 @@ export class Execution implements Disposable {
           });
         case "kernel": {
           const [shape, ...values] = this.#mixLaunch(now);
-          return graph.kernel(this.#runner.mix, { ...shape, after }, ...values);
+          return graph.kernel(this.#session.mix, { ...shape, after }, ...values);
         }
       }
     };
@@ -195,7 +272,7 @@ export class Execution implements Disposable {
   }
 
   #set(exec: GraphExec, node: GraphNode, work: Work): void {
-    if (work.kind === "kernel") exec.setKernel(node, this.#runner.mix, ...this.#mixLaunch(work));
+    if (work.kind === "kernel") exec.setKernel(node, this.#session.mix, ...this.#mixLaunch(work));
     else if (work.kind === "copy") exec.setCopy(node, this.#ends(work));
     else exec.setMemset(node, this.#view(work.to), work.value, { elementSize: work.elementSize });
   }

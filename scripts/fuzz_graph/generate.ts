@@ -35,11 +35,17 @@ interface Sketch {
   slow: boolean;
 }
 
+interface WorkSketch {
+  kind: Work["kind"];
+  sketch: Sketch;
+}
+
 interface NodeSketch {
-  operation: { kind: Work["kind"]; sketch: Sketch } | { kind: "empty" } | {
-    kind: "child";
-    nodes: NodeSketch[];
-  };
+  operation:
+    | WorkSketch
+    | { kind: "empty" | "wait" | "record" }
+    | { kind: "malloc"; sketch: Sketch }
+    | { kind: "child"; nodes: NodeSketch[] };
   /** How many nodes back each parent is. */
   back: number[];
 }
@@ -53,6 +59,16 @@ interface ChangeSketch {
 interface StepSketch {
   kind: Step["kind"];
   changes: ChangeSketch[];
+  work: WorkSketch;
+}
+
+interface ProgramSketch {
+  captured: boolean;
+  nodes: NodeSketch[];
+  steps: StepSketch[];
+  /** Work on another stream, before the graph and after it. */
+  before?: WorkSketch;
+  behind?: WorkSketch;
 }
 
 function workOf(kind: Work["kind"], sketch: Sketch): Work {
@@ -86,7 +102,7 @@ function revise(old: Sketch, { reach, sketch: fresh }: ChangeSketch): Sketch {
   return old.rows > 1 ? { ...moved, gaps } : { ...moved, count, elementSize };
 }
 
-function programOf(outer: NodeSketch[], stepSketches: StepSketch[]): Program {
+function programOf({ captured, before, behind, ...drawn }: ProgramSketch): Program {
   const sketches = new Map<number, Sketch>();
   let nextId = 0;
   const graphOf = (list: NodeSketch[]): Node[] => {
@@ -96,14 +112,25 @@ function programOf(outer: NodeSketch[], stepSketches: StepSketch[]): Program {
       if ("sketch" in plan) sketches.set(id, plan.sketch);
       const operation: Operation = plan.kind === "child"
         ? { kind: "child", nodes: graphOf(plan.nodes) }
-        : plan.kind === "empty"
-        ? plan
-        : workOf(plan.kind, plan.sketch);
+        : plan.kind === "malloc"
+        ? { kind: "malloc", work: workOf("copy", { ...plan.sketch, rows: 1 }) }
+        : "sketch" in plan
+        ? workOf(plan.kind, plan.sketch)
+        : plan;
       nodes.push({ id, operation, after: back.flatMap((n) => nodes.at(-n)?.id ?? []) });
     }
     return nodes;
   };
-  const nodes = graphOf(outer);
+  const eventNode = (kind: "wait" | "record", beside?: WorkSketch): Node[] =>
+    beside
+      ? [{ id: nextId++, operation: { kind, work: workOf(beside.kind, beside.sketch) }, after: [] }]
+      : [];
+  const nodes = [
+    ...eventNode("wait", before),
+    ...graphOf(drawn.nodes),
+    ...eventNode("record", behind),
+  ];
+  const allocates = nodes.some(({ operation }) => operation.kind === "malloc");
 
   const changeAmong = (among: Node[], change: ChangeSketch): Change[] => {
     const working = among.filter(({ operation }) => isWork(operation));
@@ -112,9 +139,11 @@ function programOf(outer: NodeSketch[], stepSketches: StepSketch[]): Program {
     return [{ id, work: workOf((operation as Work).kind, revise(sketches.get(id)!, change)) }];
   };
   const disabled: number[] = [];
-  const steps = stepSketches.flatMap(({ kind, changes }): Step[] => {
-    if (kind === "launch" || kind === "queue") return [{ kind }];
+  const steps = drawn.steps.flatMap(({ kind, changes, work }): Step[] => {
+    if (kind === "launch" || kind === "queue" || kind === "sync") return [{ kind }];
+    if (kind === "stream") return [{ kind, work: workOf(work.kind, work.sketch) }];
     if (kind === "update") {
+      if (allocates) return [];
       const all = changes.flatMap((change) => changeAmong(allNodes(nodes), change));
       return [{ kind, changes: [...new Map(all.map((it) => [it.id, it])).values()] }];
     }
@@ -124,10 +153,44 @@ function programOf(outer: NodeSketch[], stepSketches: StepSketch[]): Program {
       return { kind, id: kind === "enable" ? disabled.pop() ?? id : id };
     });
   });
-  return orderConflicts({ nodes, steps: [...steps, { kind: "launch" }] });
+  const launches = steps.some(({ kind }) => kind === "queue") && steps.at(-1)!.kind === "stream";
+  return orderConflicts({
+    captured,
+    nodes,
+    steps: [...steps, { kind: launches ? "sync" : "launch" }],
+  });
 }
 
-function arbitraryProgram(fc: Fc): Arbitrary<Program> {
+/**
+ * Each program has only some of these. If all had all, nearly every one would meet a listed bug,
+ * and that would hide the rest.
+ */
+const FEATURES = [
+  "memset",
+  "copy",
+  "pinned",
+  "rows",
+  "child",
+  "event",
+  "malloc",
+  "disable",
+  "set",
+  "update",
+  "stream",
+  "queue",
+] as const;
+type Feature = typeof FEATURES[number];
+
+function arbitraryProgram(
+  fc: Fc,
+  features: readonly Feature[],
+  captured: boolean,
+  large: boolean,
+): Arbitrary<Program> {
+  const given = <const T>(feature: Feature, ...values: T[]): T[] =>
+    features.includes(feature) ? values : [];
+  const built = <const T>(feature: Feature, ...values: T[]): T[] =>
+    captured ? [] : given(feature, ...values);
   const weighted = <T>(...choices: [number, Arbitrary<T>][]): Arbitrary<T> =>
     fc.oneof(...choices.map(([weight, arbitrary]) => ({ weight, arbitrary })));
   const between = (min: number, max: number): Arbitrary<number> => fc.integer({ min, max });
@@ -139,33 +202,49 @@ function arbitraryProgram(fc: Fc): Arbitrary<Program> {
 
   // Most work falls in the first few hundred bytes, so that nodes depend on one another's results.
   const sketch: Arbitrary<Sketch> = fc.record({
-    buffers: pair(fc.constantFrom<BufferName[]>("a", "b", "a", "b", "h")),
-    offsets: pair(weighted([2, between(0, 300)], [1, times(64, 0, 4)])),
+    buffers: pair(fc.constantFrom<BufferName[]>("a", "b", "a", "b", ...given("pinned", "h"))),
+    // In a large graph that would make one chain.
+    offsets: pair(large ? between(0, 8000) : weighted([2, between(0, 300)], [1, times(64, 0, 4)])),
     gaps: pair(weighted([3, between(0, 40)], [1, times(16, 0, 4)])),
-    count: weighted([9, between(1, 200)], [9, times(16, 1, 16)], [1, between(4000, 40_000)]),
-    rows: weighted([3, fc.constant(1)], [1, between(2, 18)]),
+    count: weighted([9, between(1, 200)], [9, times(16, 1, 16)], [
+      large ? 0 : 1,
+      between(4000, 40_000),
+    ]),
+    rows: weighted([3, fc.constant(1)], [given("rows", 1).length, between(2, 18)]),
     elementSize: fc.constantFrom<ElementSize[]>(1, 2, 4),
     value: between(0, 0xffffffff),
     slow: fc.boolean(),
   });
-  const kind = fc.constantFrom<Work["kind"][]>("memset", "copy", "kernel");
-  const graph = (depth: number, maxNodes: number): Arbitrary<NodeSketch[]> => {
-    const choices: [number, Arbitrary<NodeSketch["operation"]>][] = [
-      [10, fc.record({ kind, sketch })],
-      [1, fc.constant({ kind: "empty" })],
+  const kind = fc.constantFrom<Work["kind"][]>(
+    "kernel",
+    ...given("memset", "memset"),
+    ...given("copy", "copy"),
+  );
+  const work: Arbitrary<WorkSketch> = fc.record({ kind, sketch });
+  const graph = (depth: number, minNodes: number, maxNodes: number): Arbitrary<NodeSketch[]> => {
+    const rare: Arbitrary<NodeSketch["operation"]>[] = [
+      fc.constant({ kind: "empty" }),
+      ...depth < 2
+        ? built("child", fc.record({ kind: fc.constant("child"), nodes: graph(depth + 1, 1, 4) }))
+        : [],
+      ...depth > 0 ? [] : [
+        ...built("event", fc.record({ kind: fc.constantFrom("wait", "record") })),
+        ...built("malloc", fc.record({ kind: fc.constant("malloc"), sketch })),
+      ],
     ];
-    if (depth > 0) {
-      choices.push([1, fc.record({ kind: fc.constant("child"), nodes: graph(depth - 1, 4) })]);
-    }
-    const operation = weighted(...choices);
+    const operation = weighted<NodeSketch["operation"]>([3, work], [1, fc.oneof(...rare)]);
     const back = weighted([3, between(1, 3)], [1, between(1, maxNodes)]);
     // A runtime may have a path of its own for a graph that is one chain.
     return weighted(
       [
         3,
-        list(fc.record({ operation, back: fc.uniqueArray(back, { maxLength: 2 }) }), 1, maxNodes),
+        list(
+          fc.record({ operation, back: fc.uniqueArray(back, { maxLength: 2 }) }),
+          minNodes,
+          maxNodes,
+        ),
       ],
-      [1, list(fc.record({ operation, back: fc.constant([1]) }), 1, maxNodes)],
+      [1, list(fc.record({ operation, back: fc.constant([1]) }), minNodes, maxNodes)],
     );
   };
   const change: Arbitrary<ChangeSketch> = fc.record({
@@ -174,17 +253,34 @@ function arbitraryProgram(fc: Fc): Arbitrary<Program> {
     sketch,
   });
   const step: Arbitrary<StepSketch> = fc.record({
-    kind: fc.constantFrom("launch", "launch", "queue", "disable", "enable", "set", "update"),
+    kind: fc.constantFrom<Step["kind"][]>(
+      "launch",
+      ...given("queue", "queue"),
+      ...given("stream", "stream", "queue"),
+      ...built("disable", "disable", "enable"),
+      ...built("set", "set"),
+      ...given("update", "update"),
+    ),
     changes: list(change, 1, 3),
+    work,
   });
-  return fc.tuple(
-    weighted([4, graph(0, 12)], [3, graph(2, 12)], [1, graph(0, 30)]),
-    list(step, 0, 8),
-  ).map((parts) => programOf(...parts));
+  const beside = fc.oneof(fc.constant(undefined), ...built("event", work));
+  return fc.record({
+    captured: fc.constant(captured),
+    nodes: large ? graph(0, 20, 150) : graph(0, 1, 12),
+    steps: list(step, 0, 8),
+    before: beside,
+    behind: beside,
+  }).map(programOf);
 }
 
 /** Draws programs. More of them from one seed begin with the same ones. */
 export async function generate(seed: number, count: number): Promise<Program[]> {
   const fc = await import("npm:fast-check@5.0.1");
-  return await fc.sample(fc.noBias(arbitraryProgram(fc)), { seed, numRuns: count });
+  const oneIn = (n: number): Arbitrary<boolean> => fc.nat(n - 1).map((it) => it === 0);
+  const programs = fc.tuple(fc.tuple(...FEATURES.map(() => oneIn(3))), oneIn(5), oneIn(8))
+    .chain(([chosen, captured, large]) =>
+      arbitraryProgram(fc, FEATURES.filter((_, i) => chosen[i]), captured, large)
+    );
+  return await fc.sample(fc.noBias(programs), { seed, numRuns: count });
 }

@@ -4,16 +4,13 @@ import {
   endOf,
   mapGraphs,
   type Node,
+  nodeWorks,
   type Place,
   placesOf,
   type Program,
+  rowStarts,
   type Work,
-  worksOf,
 } from "./program.ts";
-
-function rowStarts({ offset, rows, pitch }: Place): number[] {
-  return Array.from({ length: rows }, (_, row) => offset + row * pitch);
-}
 
 export function overlap(one: Place, other: Place): boolean {
   if (one.buffer !== other.buffer) return false;
@@ -29,11 +26,11 @@ function conflict(one: Work, other: Work): boolean {
 
 /** Adds the edges that a program needs to be free of races, and tells `added` of each. */
 export function orderConflicts(
-  { nodes, steps }: Program,
+  program: Program,
   added?: (from: Node, to: Node) => void,
 ): Program {
   const order = (graph: readonly Node[]): Node[] => {
-    const works = graph.map((node) => worksOf({ nodes: [node], steps }));
+    const works = graph.map((node) => nodeWorks([node], program.steps));
     const ancestors = new Map<number, Set<number>>();
     return graph.map((node, i) => {
       const [after, above] = [[...node.after], new Set<number>()];
@@ -53,5 +50,5 @@ export function orderConflicts(
       return { ...node, after };
     });
   };
-  return { nodes: mapGraphs(nodes, order), steps };
+  return { ...program, nodes: mapGraphs(program.nodes, order) };
 }

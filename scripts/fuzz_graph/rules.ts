@@ -5,6 +5,7 @@ import {
   allNodes,
   changesOf,
   isWork,
+  type Node,
   type Operation,
   placesOf,
   type Program,
@@ -38,7 +39,7 @@ function workProblem(work: Work): string | undefined {
 }
 
 /** What no update may change. */
-function formOf(operation: Operation): string {
+function fixedPart(operation: Operation): string {
   if (operation.kind !== "copy") {
     return `a${operation.kind === "empty" ? "n" : ""} ${operation.kind}`;
   }
@@ -60,16 +61,36 @@ function graphProblem({ nodes }: Program): string | undefined {
   }
 }
 
-function stepProblem({ nodes, steps }: Program): string | undefined {
-  if (steps.at(-1)?.kind !== "launch") return 'the last step must be "launch"';
+function nodeProblem({ captured, nodes }: Program, node: Node): string | undefined {
+  const { operation } = node;
+  if (isWork(operation) || operation.kind === "empty") return;
+  if (captured) return "cannot be captured";
+  if (operation.kind === "child") return;
+  const { kind, work } = operation;
+  if (!nodes.includes(node)) return "must be in the outer graph";
+  if (kind === "malloc" && (work?.kind !== "copy" || work.to.rows > 1)) {
+    return "needs a linear copy";
+  }
+  // No edge could order the other stream's work with a node on the wrong side of the event.
+  if (work && kind === "wait" && node !== nodes[0]) return "has work, so it must come first";
+  if (work && kind === "record" && node !== nodes.at(-1)) return "has work, so it must come last";
+}
+
+function stepProblem({ captured, nodes, steps }: Program): string | undefined {
+  const last = steps.at(-1)?.kind;
+  if (last !== "launch" && last !== "sync") return 'the last step must be "launch" or "sync"';
   for (const step of steps) {
+    if (captured && "id" in step) return `a captured graph has no "${step.kind}"`;
+    if (step.kind === "update" && nodes.some(({ operation }) => operation.kind === "malloc")) {
+      return 'a graph that allocates has no "update"';
+    }
     if ("id" in step && !nodes.some(({ id, operation }) => id === step.id && isWork(operation))) {
       return `"${step.kind}" needs a memset, copy or kernel of the outer graph, not n${step.id}`;
     }
     for (const { id, work } of changesOf(step)) {
       const node = allNodes(nodes).find((it) => it.id === id);
       if (!node) return `there is no node n${id} to update`;
-      const [was, becomes] = [node.operation, work].map(formOf);
+      const [was, becomes] = [node.operation, work].map(fixedPart);
       if (was !== becomes) return `n${id} is ${was}, and cannot become ${becomes}`;
     }
   }
@@ -79,6 +100,10 @@ function stepProblem({ nodes, steps }: Program): string | undefined {
 export function problemOf(program: Program): string | undefined {
   let problem = graphProblem(program) ?? stepProblem(program);
   if (problem) return problem;
+  for (const node of allNodes(program.nodes)) {
+    problem = nodeProblem(program, node);
+    if (problem) return `n${node.id} = ${node.operation.kind} ${problem}`;
+  }
   for (const work of worksOf(program)) {
     problem = workProblem(work);
     if (problem) return `"${formatWork(work)}" ${problem}`;

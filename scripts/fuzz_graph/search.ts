@@ -1,85 +1,154 @@
-/** Looking through programs for a difference from the simulator, and shrinking the first. */
+/** Looking through programs for a difference from the model that no listed bug explains. */
 
-import { expectEqual } from "../../mod.ts";
-import type { Comparison, Outcome } from "./compare.ts";
+import { expectEqual, type KnownBug } from "../../mod.ts";
+import { BUG_CASES } from "../known_bugs/cases.ts";
+import type { Comparison, Conditions, Outcome, Prober } from "./compare.ts";
 import type { Program } from "./program.ts";
 import { shrink } from "./shrink.ts";
+import { type Trait, traitsOf } from "./traits.ts";
 
 /** Reads of memory by which a slow kernel lags. The longer lag makes a race come out one way. */
 const SEARCH_DELAY = 5000;
-const CONFIRM_DELAY = 50_000;
-/** Well within the time that a case is given by default. */
-const SHRINK_MS = 90_000;
+export const CONFIRM_DELAY = 30_000;
+const SHRINK_MS = 60_000;
 const CHECK_TRIES = 20;
 
-/** Hears of each program just before it runs. */
-export type Announce = (program: Program, stage: "comparing" | "shrinking") => void;
+export interface SearchOptions {
+  /** The runtime's listed bugs, which are set aside. */
+  readonly listed: ReadonlySet<KnownBug>;
+  /** Whether to shrink a failure even if it has the traits of a bug that was already met. */
+  readonly unsteered?: boolean;
+  /** Whether to run only through the library's repairs. */
+  readonly repaired?: boolean;
+  /** Hears of each program just before it runs. */
+  announce?(program: Program, stage: "comparing" | "shrinking"): void;
+}
+
+/** A program that differed, as it was and shrunk. */
+export interface Finding {
+  readonly index: number;
+  readonly original: Program;
+  readonly shrunk: Program;
+  readonly outcome: Outcome;
+  /** Whether it differs through the library's repairs. */
+  readonly repaired: boolean;
+}
 
 /** What a search came to. */
 export interface SearchResult {
-  /** The programs that were run, and did not reach a known bug. */
-  graphs: number;
-  /** The launches that agreed. */
-  launches: number;
-  /** The programs that ended at an update which the device or the simulator fairly refused. */
+  /** The programs that agreed with the model. */
+  agreed: number;
+  /** The times that all the bytes did. */
+  comparisons: number;
+  /** The programs that ended at an update which the device fairly refused. */
   refusals: number;
-  /** The first program that differed, as it was and shrunk. */
-  finding?: { index: number; original: Program; shrunk: Program; difference: string };
+  /** For each listed bug, how many programs were put down to it, and the first of them, shrunk. */
+  setAside: Map<KnownBug, { count: number; shrunk: Program }>;
+  /** The first difference that was not set aside. */
+  finding?: Finding;
 }
 
-/** Whether a difference shows twice before it hides three times, since a race may do either. */
-function persists(differs: () => boolean): boolean {
-  let [hits, misses] = [0, 0];
-  while (hits < 2 && misses < 3) {
-    if (differs()) hits++;
-    else misses++;
+/** Of the bugs whose traits a failure has, the one that names the most. */
+function resembledBug(
+  program: Program,
+  { fatal = false }: Outcome,
+  among: Iterable<KnownBug>,
+): KnownBug | undefined {
+  const traits = traitsOf(program).add("crash");
+  const fits = (all: readonly Trait[]): boolean =>
+    all.includes("crash") === fatal && all.every((it) => traits.has(it));
+  const score = (id: KnownBug): number =>
+    Math.max(0, ...(BUG_CASES[id].graphs ?? []).filter(fits).map(({ length }) => length));
+  return [...among].filter(score).sort((a, b) => score(b) - score(a))[0];
+}
+
+/** A crash, or a difference that shows twice before it hides three times: a race may do either. */
+async function persistent(probe: () => Outcome | Promise<Outcome>): Promise<Outcome | undefined> {
+  for (let hits = 0, misses = 0; misses < 3;) {
+    const outcome = await probe();
+    if (!outcome.difference) misses++;
+    else if (outcome.fatal || ++hits === 2) return outcome;
   }
-  return hits === 2;
 }
 
-/** Runs programs up to the first that differs. It fails no check. */
-export function search(
-  comparison: Comparison,
-  programs: readonly Program[],
-  announce?: Announce,
-): SearchResult {
-  const result: SearchResult = { graphs: 0, launches: 0, refusals: 0 };
-  for (const [index, original] of programs.entries()) {
-    announce?.(original, "comparing");
-    const outcome = comparison.probe(original, SEARCH_DELAY);
-    if (outcome.stop === "known bug") continue;
-    result.graphs++;
-    result.launches += outcome.launches;
-    result.refusals += +(outcome.stop === "refusal");
-    let { difference } = outcome;
-    if (!difference) continue;
+async function shrinkFinding(
+  prober: Prober,
+  finding: Finding,
+  { announce, listed }: SearchOptions,
+): Promise<Finding> {
+  const deadline = performance.now() + SHRINK_MS;
+  let { outcome } = finding;
+  const conditions = { delay: CONFIRM_DELAY, repaired: finding.repaired };
+  // Each crash costs a new process, so no more are caused than it takes to name the bug.
+  const explained = (program: Program): boolean =>
+    !!outcome.fatal && !finding.repaired && !!resembledBug(program, outcome, listed);
+  const shrunk = await shrink(finding.original, async (candidate) => {
+    if (performance.now() > deadline) return false;
+    announce?.(candidate, "shrinking");
+    const now = await persistent(() => prober.probe(candidate, conditions));
+    // A crash must not turn into wrong bytes, which would be another bug's.
+    if (!now || now.fatal !== outcome.fatal) return false;
+    outcome = now;
+    return true;
+  }, explained);
+  return { ...finding, shrunk, outcome };
+}
 
-    const deadline = performance.now() + SHRINK_MS;
-    const shrunk = shrink(original, (candidate) => {
-      if (performance.now() > deadline) return false;
-      announce?.(candidate, "shrinking");
-      let seen: string | undefined;
-      const kept = persists(() => {
-        const now = comparison.probe(candidate, CONFIRM_DELAY).difference;
-        seen = now ?? seen;
-        return now !== undefined;
-      });
-      if (kept) difference = seen;
-      return kept;
-    });
-    return { ...result, finding: { index, original, shrunk, difference } };
+/** Runs programs up to the first that differs and is not set aside. It fails no check. */
+export async function search(
+  prober: Prober,
+  programs: readonly Program[],
+  options: SearchOptions,
+): Promise<SearchResult> {
+  const result: SearchResult = { agreed: 0, comparisons: 0, refusals: 0, setAside: new Map() };
+  const { setAside } = result;
+  for (const [index, original] of programs.entries()) {
+    options.announce?.(original, "comparing");
+    const probe = (repaired: boolean): Outcome | Promise<Outcome> =>
+      prober.probe(original, { delay: SEARCH_DELAY, repaired });
+    const outcome = await probe(!!options.repaired);
+    result.comparisons += outcome.comparisons;
+    result.refusals += +!!outcome.refused;
+    if (!outcome.difference) {
+      result.agreed++;
+      continue;
+    }
+    // What the repairs do not put right is no listed bug, whatever it resembles.
+    const mended = options.repaired || options.listed.size === 0 ? undefined : await probe(true);
+    const repaired = !!(options.repaired || mended?.difference);
+    const met = repaired || options.unsteered
+      ? undefined
+      : resembledBug(original, outcome, setAside.keys());
+    if (met) {
+      setAside.get(met)!.count++;
+      continue;
+    }
+    const first = {
+      index,
+      original,
+      shrunk: original,
+      repaired,
+      outcome: mended?.difference ? mended : outcome,
+    };
+    const finding = await shrinkFinding(prober, first, options);
+    const bug = repaired
+      ? undefined
+      : resembledBug(finding.shrunk, finding.outcome, options.listed);
+    if (!bug) return { ...result, finding };
+    const { count = 0, shrunk = finding.shrunk } = setAside.get(bug) ?? {};
+    setAside.set(bug, { count: count + 1, shrunk });
   }
   return result;
 }
 
-/** Runs one program through `poison` and `expect`. */
-export function check(comparison: Comparison, program: Program): Outcome {
-  return comparison.check(program, CONFIRM_DELAY);
-}
-
-/** Fails the case: with a diagnosis if the difference shows again, and without if it does not. */
-export function confirm(comparison: Comparison, program: Program, difference: string): void {
-  for (let i = 0; i < CHECK_TRIES; i++) check(comparison, program);
-  const what = `The difference, which did not show again in ${CHECK_TRIES} runs,`;
-  expectEqual(difference, "none", what);
+/** Fails the case: with a diagnosis if wrong bytes show again, and otherwise without. */
+export function confirm(comparison: Comparison, { shrunk, outcome, repaired }: Finding): void {
+  const conditions: Conditions = { delay: CONFIRM_DELAY, repaired };
+  if (!outcome.fatal) {
+    for (let i = 0; i < CHECK_TRIES; i++) {
+      comparison.check(shrunk, conditions);
+    }
+  }
+  const what = outcome.fatal ? "" : `, which did not show again in ${CHECK_TRIES} runs,`;
+  expectEqual(outcome.difference, "none", `The difference${what}`);
 }

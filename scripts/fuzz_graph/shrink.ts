@@ -11,11 +11,13 @@ import {
   isWork,
   mapGraphs,
   type Node,
+  type Operation,
   type Place,
   placesOf,
   type Program,
   type Step,
   type Work,
+  workIn,
 } from "./program.ts";
 import { problemOf } from "./rules.ts";
 import { format } from "./text.ts";
@@ -31,7 +33,7 @@ function edit(program: Program, id: number, rewrite: (graph: readonly Node[]) =>
   const steps = program.steps
     .filter((step) => !("id" in step) || exists(step))
     .map((step) => "changes" in step ? { ...step, changes: step.changes.filter(exists) } : step);
-  return { nodes, steps };
+  return { ...program, nodes, steps };
 }
 
 /** Puts other nodes in a node's place. What followed it follows `exits` instead. */
@@ -92,6 +94,9 @@ function* simplerSteps(steps: readonly Step[]): Generator<Step[]> {
         i,
         step.kind === "set" ? { ...step, ...list[0] } : { kind: "update", changes: list },
       );
+    if (step.kind === "stream") {
+      for (const work of simplerWork(step.work)) yield steps.with(i, { ...step, work });
+    }
     for (const [j, { id, work }] of changes.entries()) {
       if (step.kind === "update") yield changed(changes.toSpliced(j, 1));
       for (const next of simplerWork(work)) yield changed(changes.with(j, { id, work: next }));
@@ -103,12 +108,28 @@ function* simplerSteps(steps: readonly Step[]): Generator<Step[]> {
 function* smaller(program: Program): Generator<Program> {
   const { steps } = program;
   const nodes = allNodes(program.nodes).reverse();
-  for (const i of steps.keys()) yield { ...program, steps: steps.toSpliced(i, 1) };
+  for (let count = program.nodes.length >> 1; count > 1; count >>= 1) {
+    for (let from = 0; from < program.nodes.length; from += count) {
+      yield program.nodes.slice(from, from + count).reduceRight(
+        (rest, { id, after }) => splice(rest, id, [], after),
+        program,
+      );
+    }
+  }
+  if (program.captured) yield { ...program, captured: false };
+  for (const [i, { kind }] of steps.entries()) {
+    yield { ...program, steps: steps.toSpliced(i, 1) };
+    if (kind === "queue") yield { ...program, steps: steps.with(i, { kind: "launch" }) };
+  }
   for (const { id, after } of nodes) yield splice(program, id, [], after);
   for (const node of nodes) {
     const { id, operation, after } = node;
     if (operation.kind === "child") yield inline(program, node, operation.nodes);
     if (nodes.some((it) => it.after.includes(id))) yield splice(program, id, [], []);
+    if ("work" in operation && operation.work) {
+      yield replace(program, { ...node, operation: operation.work });
+      yield replace(program, { ...node, operation: { kind: operation.kind } });
+    }
     if (operation.kind !== "empty") {
       yield replace(program, { ...node, operation: { kind: "empty" } });
     }
@@ -126,15 +147,19 @@ function* smaller(program: Program): Generator<Program> {
 /** Programs of the same structure with plainer work. */
 function* plainer(program: Program): Generator<Program> {
   for (const node of allNodes(program.nodes)) {
-    if (!isWork(node.operation)) continue;
-    for (const operation of simplerWork(node.operation)) {
-      yield replace(program, { ...node, operation });
+    const { operation } = node;
+    const own = workIn(operation);
+    for (const work of own ? simplerWork(own) : []) {
+      yield replace(program, {
+        ...node,
+        operation: own === operation ? work : { ...operation, work } as Operation,
+      });
     }
   }
   for (const steps of simplerSteps(program.steps)) yield { ...program, steps };
 }
 
-function renumber({ nodes, steps }: Program): Program {
+function renumber({ captured, nodes, steps }: Program): Program {
   const ids = allNodes(nodes).map(({ id }) => id);
   const rename = <T extends { id: number }>(one: T): T => ({ ...one, id: ids.indexOf(one.id) });
   const move = (node: Node): Node => ({
@@ -142,6 +167,7 @@ function renumber({ nodes, steps }: Program): Program {
     after: node.after.map((id) => ids.indexOf(id)),
   });
   return {
+    captured,
     nodes: mapGraphs(nodes, (graph) => graph.map(move)),
     steps: steps.map((step) =>
       "changes" in step
@@ -153,27 +179,39 @@ function renumber({ nodes, steps }: Program): Program {
   };
 }
 
-/** Takes one simplification after another for as long as the program still `differs`. */
-export function shrink(program: Program, differs: (candidate: Program) => boolean): Program {
+/**
+ * Takes one simplification after another for as long as the program still `differs`. The work of one
+ * that is already `explained` is left as it is.
+ */
+export async function shrink(
+  program: Program,
+  differs: (candidate: Program) => Promise<boolean>,
+  explained: (program: Program) => boolean = () => false,
+): Promise<Program> {
   const tried = new Set<string>();
-  const keeps = (candidate: Program): boolean => {
-    const text = format(candidate);
-    if (tried.has(text)) return false;
-    tried.add(text);
-    return !problemOf(candidate) && differs(candidate);
-  };
-  // Each pass goes on from the candidate that it last kept, and not from those that just failed.
-  const pass = (candidates: (program: Program) => Generator<Program>): void => {
-    for (let skipped = 0;;) {
-      const next = candidates(program).drop(skipped).find((it) => keeps(it) || void skipped++);
-      if (!next) return;
-      program = next;
+  const first = async (candidates: Iterable<Program>): Promise<[Program?, number?]> => {
+    let passed = 0;
+    for (const candidate of candidates) {
+      const text = format(candidate);
+      if (!tried.has(text)) {
+        tried.add(text);
+        if (!problemOf(candidate) && await differs(candidate)) return [candidate, passed];
+      }
+      passed++;
     }
+    return [];
   };
   while (true) {
     const before = program;
-    pass(smaller);
-    pass(plainer);
+    for (const candidates of [smaller, plainer]) {
+      if (candidates === plainer && explained(program)) continue;
+      // A pass goes on from the candidate that it last kept, and not from those that just failed.
+      for (let skipped = 0;;) {
+        const [next, passed = 0] = await first(candidates(program).drop(skipped));
+        if (!next) break;
+        [program, skipped] = [next, skipped + passed];
+      }
+    }
     if (program === before) return renumber(program);
   }
 }

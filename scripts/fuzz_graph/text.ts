@@ -30,13 +30,17 @@ function block(statements: string[]): string {
   return ["{", statements.join("; "), "}"].filter(Boolean).join(" ");
 }
 
+function formatOperation(operation: Operation): string {
+  if (operation.kind === "child") return `child ${block(operation.nodes.map(formatNode))}`;
+  if ("to" in operation) return formatWork(operation);
+  const work = "work" in operation && operation.work;
+  return work ? `${operation.kind} for ${formatWork(work)}` : operation.kind;
+}
+
 function formatNode({ id, operation, after }: Node): string {
-  const what = operation.kind === "child"
-    ? `child ${block(operation.nodes.map(formatNode))}`
-    : operation.kind === "empty"
-    ? "empty"
-    : formatWork(operation);
-  return `n${id} = ${what}${after.length > 0 ? ` after n${after.join(" n")}` : ""}`;
+  return `n${id} = ${formatOperation(operation)}${
+    after.length > 0 ? ` after n${after.join(" n")}` : ""
+  }`;
 }
 
 function formatChange({ id, work }: Change): string {
@@ -45,13 +49,14 @@ function formatChange({ id, work }: Change): string {
 
 function formatStep(step: Step): string {
   if (step.kind === "set") return `set ${formatChange(step)}`;
+  if (step.kind === "stream") return `stream ${formatWork(step.work)}`;
   if (step.kind === "update") return `update ${block(step.changes.map(formatChange))}`;
   return "id" in step ? `${step.kind} n${step.id}` : step.kind;
 }
 
 /** A line for each node of the outer graph, and then one for each step. */
-export function formatLines({ nodes, steps }: Program): string[] {
-  return [...nodes.map(formatNode), ...steps.map(formatStep)];
+export function formatLines({ captured, nodes, steps }: Program): string[] {
+  return [...captured ? ["capture"] : [], ...nodes.map(formatNode), ...steps.map(formatStep)];
 }
 
 export function format(program: Program): string {
@@ -67,17 +72,19 @@ class Parser {
   #at = 0;
 
   constructor(text: string) {
-    this.#words = text.replaceAll("\n", ";").match(/[;{}=]|[^\s;{}=]+/g) ?? [];
+    this.#words = text.toLowerCase().replaceAll("\n", ";").match(/[;{}=]|[^\s;{}=]+/g) ?? [];
   }
 
   program(): Program {
     const nodes: Node[] = [];
     const steps: Step[] = [];
+    let captured = false;
     this.#list(undefined, () => {
-      if (steps.length === 0 && this.#sees(NODE)) nodes.push(this.#node());
+      if (nodes.length === 0 && this.#skips("capture")) captured = true;
+      else if (steps.length === 0 && this.#sees(NODE)) nodes.push(this.#node());
       else steps.push(this.#step());
     });
-    return { nodes, steps };
+    return { captured, nodes, steps };
   }
 
   #sees(pattern: RegExp): boolean {
@@ -158,7 +165,9 @@ class Parser {
   #operation(): Operation {
     if (this.#skips("empty")) return { kind: "empty" };
     if (this.#skips("child")) return { kind: "child", nodes: this.#block(() => this.#node()) };
-    return this.#work("empty, child, ");
+    const kind = (["wait", "record", "malloc"] as const).find((word) => this.#skips(word));
+    if (kind) return this.#skips("for") ? { kind, work: this.#work() } : { kind };
+    return this.#work("empty, child, wait, record, malloc, ");
   }
 
   #node(): Node {
@@ -174,9 +183,10 @@ class Parser {
 
   #step(): Step {
     const kind = this.#take(
-      /^(launch|queue|enable|disable|set|update)$/,
-      "launch, queue, enable, disable, set or update, or before any of those a node,",
+      /^(launch|queue|sync|stream|enable|disable|set|update)$/,
+      "launch, queue, sync, stream, enable, disable, set or update, or before any of those a node,",
     )[0] as Step["kind"];
+    if (kind === "stream") return { kind, work: this.#work() };
     if (kind === "set") return { kind, ...this.#change() };
     if (kind === "update") return { kind, changes: this.#block(() => this.#change()) };
     return kind === "enable" || kind === "disable" ? { kind, id: this.#id() } : { kind };

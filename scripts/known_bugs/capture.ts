@@ -1,8 +1,8 @@
 /** Cases of the listed bugs in stream capture. */
 
-import { expectEqual, type Gpu, HipError, type Stream } from "../../mod.ts";
+import { expect, expectEqual, type Gpu, HipError, type Stream } from "../../mod.ts";
 import type { BugCases } from "./case.ts";
-import { guarded, launch, VALUE } from "./tools.ts";
+import { DELAY, guarded, kernels, launch, ONE, VALUE } from "./tools.ts";
 
 function follow(gpu: Gpu, waiter: Stream, leader: Stream): void {
   const event = gpu.event();
@@ -35,6 +35,7 @@ export const CAPTURE_CASES = {
 
   "capture-wait-cycle-crashes": {
     name: "captured streams that wait for each other",
+    graphs: [["crash", "capture", "join"]],
     run(context) {
       const { gpu } = context;
       const { view, poisoned } = guarded(context, 16);
@@ -96,26 +97,54 @@ export const CAPTURE_CASES = {
   },
 
   "captured-fork-leaves-stale-bytes": {
-    name: "memsets captured on eight streams",
+    name: "slow kernels captured on forked streams",
+    graphs: [["capture", "branches"]],
     run(context) {
-      const { gpu, poison } = context;
-      const size = 2 ** 16;
-      const { whole, view } = guarded(context, 8 * size);
-      const origin = gpu.stream({ nonBlocking: true });
-      const sides = Array.from({ length: 8 }, () => gpu.stream({ nonBlocking: true }));
-      const exec = origin.capture(() => {
-        for (const stream of sides) follow(gpu, stream, origin);
-        for (const [i, stream] of sides.entries()) {
-          view.subarray(i * size, (i + 1) * size).memset(VALUE, { stream });
-          follow(gpu, origin, stream);
-        }
-      }).instantiate();
-      for (let round = 0; round < 40; round++) {
-        const poisoned = poison(whole);
-        exec.launch(origin);
+      const { gpu } = context;
+      const [origin, ...sides] = Array.from({ length: 5 }, () => gpu.stream({ nonBlocking: true }));
+      const { store } = kernels(gpu);
+      // Which branch shares a hardware queue with the launch, and so is waited for, varies.
+      for (const slow of sides) {
+        const { view } = guarded(context, sides.length);
+        const graph = origin.capture(() => {
+          for (const stream of sides) follow(gpu, stream, origin);
+          for (const [i, stream] of sides.entries()) {
+            store.launch(
+              { ...ONE, stream },
+              view.subarray(i),
+              1,
+              VALUE,
+              stream === slow ? DELAY : 0,
+            );
+            follow(gpu, origin, stream);
+          }
+        });
+        const seen = new Uint8Array(sides.length);
+        graph.instantiate().launch(origin);
+        gpu.copy({ from: view, to: seen, stream: origin });
         origin.synchronize();
-        poisoned.expect(view, VALUE);
+        expect(seen, VALUE);
       }
+    },
+  },
+
+  "allocation-node-fails-second-launch": {
+    name: "second launch of a captured allocation",
+    graphs: [["malloc"]],
+    isolated: true,
+    run(context) {
+      const { gpu } = context;
+      const [{ view: to, poisoned }, stream] = [guarded(context, 4), gpu.stream()];
+      const exec = stream.capture(() => {
+        using from = gpu.malloc(4, { stream });
+        from.memset(VALUE, { stream });
+        gpu.copy({ from, to, stream });
+      }).instantiate();
+      for (let i = 0; i < 3; i++) {
+        exec.launch(stream);
+        stream.synchronize();
+      }
+      poisoned.expect(to, VALUE);
     },
   },
 } satisfies BugCases;

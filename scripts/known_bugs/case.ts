@@ -9,13 +9,18 @@ import {
   type KnownBug,
   type KnownBugEntry,
   open,
+  type ThreadContext,
 } from "../../mod.ts";
+import type { Trait } from "../fuzz_graph/traits.ts";
+import type { Point } from "../sweep/point.ts";
 
 interface Body {
   /** Fails, crashes or hangs if the bug is present. */
   readonly run: CaseBody;
   /** Where `run` needs `gpu.raw`: the same through the library. */
   readonly throughLibrary?: CaseBody;
+  /** The body of the threads that `run` starts. */
+  readonly thread?: (context: ThreadContext) => unknown;
   /** It may leave the process running, but damaged. */
   readonly isolated?: boolean;
   /** The memory that it needs, if that is a lot. */
@@ -25,6 +30,10 @@ interface Body {
 /** A listed bug's one case. */
 export interface BugCase extends Body {
   readonly name: string;
+  /** The fuzzer puts a failure down to this bug if its shrunk graph has all of one of these lists. */
+  readonly graphs?: readonly (readonly Trait[])[];
+  /** The sweep does so if its memset is one of these. The last such bug in the list wins. */
+  readonly memsets?: (point: Point) => boolean;
 }
 
 export type BugCases = Partial<Record<KnownBug, BugCase>>;
@@ -94,9 +103,9 @@ export interface Settings {
 export function caseOf(one: ReportedCase, { maxBytes, repaired }: Settings): Case {
   return {
     isolated: one.isolated && !repaired,
+    thread: one.thread,
     notes: notesOf(one),
-    // With the repair on, a failure is not the bug as it is listed.
-    ..."knownBug" in one && !repaired && { knownBug: one.knownBug },
+    ..."knownBug" in one && { knownBug: one.knownBug },
     async run(context) {
       requireMemory(context, one, maxBytes);
       if (!repaired) return await one.run(context);

@@ -25,6 +25,7 @@ export const GRAPH_CASES = {
 
   "nested-child-graph-crashes": {
     name: "nested child graph with two branches",
+    graphs: [["crash", "branches", "nested child"]],
     run(context) {
       const { view, poisoned } = guarded(context, 2);
       const [outer, middle, inner] = [0, 1, 2].map(() => context.gpu.graph());
@@ -38,6 +39,7 @@ export const GRAPH_CASES = {
 
   "child-among-many-branches-crashes": {
     name: "child graph among 16 branches",
+    graphs: [["crash", "child", "16 nodes"]],
     run(context) {
       const { gpu } = context;
       const { view, poisoned } = guarded(context, 1);

@@ -1,8 +1,9 @@
 /** Cases of the listed bugs in memsets. */
 
-import { type CaseBody, expectEqual, expectStatus, hipError_t } from "../../mod.ts";
+import { type CaseBody, expectEqual, expectStatus } from "../../mod.ts";
+import { isNode } from "../sweep/point.ts";
 import type { BugCases } from "./case.ts";
-import { guarded, kernels, launch, ONE, VALUE } from "./tools.ts";
+import { guarded, kernels, launch, ONE, served, VALUE } from "./tools.ts";
 
 export function pitchedNode(elementSize: 1 | 2 | 4): CaseBody {
   return (context) => {
@@ -31,6 +32,10 @@ function box(widthBytes: number, style: "direct" | "captured"): CaseBody {
 export const MEMSET_CASES = {
   "pitched-memset-node-overruns": {
     name: "pitched memset node of 2-byte elements",
+    memsets: (it) =>
+      isNode(it) && it.elementSize > 1 && it.height! * (it.depth ?? 1) > 1 &&
+      it.width / it.elementSize % 16 > 0,
+    graphs: [["pitched memset of wide elements"]],
     run: pitchedNode(2),
   },
 
@@ -41,6 +46,9 @@ export const MEMSET_CASES = {
 
   "memset-node-value-is-overwritten": {
     name: "memset node after a copy from pinned memory",
+    memsets: (it) =>
+      it.style === "captured" || isNode(it) && !(it.elementSize > 1 && it.height! > 1),
+    graphs: [["memset"]],
     run(context) {
       const { gpu } = context;
       const [{ view, poisoned }, other] = [guarded(context, 1), gpu.malloc(1)];
@@ -59,6 +67,7 @@ export const MEMSET_CASES = {
 
   "pinned-memset-node-runs-early": {
     name: "memset node on pinned memory",
+    graphs: [["memset", "pinned memset"]],
     run(context) {
       const { view, poisoned } = guarded(context, 16, { pinned: true });
       const graph = context.gpu.graph();
@@ -72,6 +81,8 @@ export const MEMSET_CASES = {
 
   "pinned-memset-fills-one-row": {
     name: "2D memset of pinned memory",
+    memsets: (it) => it.allocator === "pinned" && it.height! * (it.depth ?? 1) > 1,
+    graphs: [["memset", "pinned memset", "pitched memset"]],
     run(context) {
       const { view, poisoned } = guarded(context, 3 * 64, { pinned: true });
       const rows = view.pitched({ pitchBytes: 64, widthBytes: 16, height: 3 });
@@ -83,16 +94,20 @@ export const MEMSET_CASES = {
 
   "3d-memset-ignores-slice-pitch": {
     name: "3D memset of whole rows",
+    memsets: ({ skip, unpadded, style }) => skip! > 0 && (unpadded || style === "captured"),
     run: box(256, "direct"),
   },
 
   "captured-3d-memset": {
     name: "captured 3D memset",
+    memsets: ({ style, depth }) => style === "captured" && depth! > 1,
     run: box(2, "captured"),
   },
 
   "captured-pitched-memset-is-lost": {
     name: "captured 2D memset",
+    memsets: ({ style, height }) => style === "captured" && height !== undefined,
+    graphs: [["capture", "pitched memset"]],
     run(context) {
       const { view, poisoned } = guarded(context, 3 * 64);
       const rows = view.pitched({ pitchBytes: 64, widthBytes: 16, height: 3 });
@@ -104,6 +119,7 @@ export const MEMSET_CASES = {
 
   "captured-empty-memset-fails": {
     name: "captured memset of no bytes",
+    memsets: ({ style, width }) => style === "captured" && width === 0,
     run(context) {
       const { view, poisoned } = guarded(context, 16);
       const stream = context.gpu.stream();
@@ -115,17 +131,13 @@ export const MEMSET_CASES = {
 
   "d2d-memset-counts-bytes": {
     name: "hipMemsetD2D16",
+    memsets: ({ call = "" }) => /D2D(16|32)/.test(call),
     run(context) {
-      const { gpu, skip } = context;
       const { view, poisoned } = guarded(context, 3 * 128);
-      let status: number = hipError_t.hipErrorNotSupported;
-      try {
-        status = gpu.raw.hipMemsetD2D16(view.address, 128n, 0x4242, 32n, 3n);
-      } catch (error) {
-        // The table throws for a function that the library lacks.
-        skip(`${(error as Error).message}.`);
-      }
-      if (status === hipError_t.hipErrorNotSupported) skip("It returns hipErrorNotSupported.");
+      const status = served(
+        context,
+        () => context.gpu.raw.hipMemsetD2D16(view.address, 128n, 0x4242, 32n, 3n),
+      );
       expectStatus(status, "hipSuccess");
       poisoned.expect(view.pitched({ pitchBytes: 128, widthBytes: 64, height: 3 }), VALUE);
     },

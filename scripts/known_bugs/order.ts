@@ -70,6 +70,7 @@ export function relay(build: (parts: Relay) => void, idle = [MANY_BRANCHES, 0]):
 export const ORDER_CASES = {
   "second-root-starts-early": {
     name: "two roots after work on the stream",
+    graphs: [["branches", "earlier work"]],
     run(context) {
       const { gpu } = context;
       const { store, increment } = kernels(gpu);
@@ -90,6 +91,7 @@ export const ORDER_CASES = {
 
   "fork-loses-edges": {
     name: "edge from a fork to a join",
+    graphs: [["fork", "join"]],
     run: relay(({ graph, write, read }) => {
       const [other, writer] = [graph.empty(), write()];
       graph.empty({ after: [writer] });
@@ -99,6 +101,7 @@ export const ORDER_CASES = {
 
   "wide-fork-loses-edges": {
     name: "fan-out whose first children are joins",
+    graphs: [["wide fork", "join"]],
     run: relay(({ graph, write, read }) => {
       const writer = write();
       const joins = [0, 1, 2, 3].map(() => read([writer]));
@@ -110,6 +113,7 @@ export const ORDER_CASES = {
 
   "disabled-node-loses-order": {
     name: "disabled kernel at a join",
+    graphs: [["branches", "disable"]],
     run: relay(({ graph, write, read, disabled }) => {
       read([disabled("kernel", [graph.empty(), write()])]);
     }),
@@ -124,6 +128,7 @@ export const ORDER_CASES = {
 
   "disabled-copy-loses-order": {
     name: "disabled copy at a join",
+    graphs: [["branches", "disable", "copy"]],
     run: relay(({ graph, write, read, disabled }) => {
       read([disabled("copy", [graph.empty(), write()])]);
     }),
@@ -131,8 +136,20 @@ export const ORDER_CASES = {
 
   "record-node-waits-for-one": {
     name: "event record at a join",
+    graphs: [["join", "record"]],
     run: relay(({ graph, write, read, record }) => {
       read([record([graph.empty(), write(), write()])]);
+    }),
+  },
+
+  "allocation-node-loses-order": {
+    name: "allocation after a fork",
+    graphs: [["branches", "malloc"]],
+    run: relay(({ graph, write, read }) => {
+      const after = [write()];
+      graph.empty({ after });
+      const { node, buffer } = graph.malloc(16, { after });
+      graph.free(buffer, { after: [read([node])] });
     }),
   },
 
@@ -146,6 +163,7 @@ export const ORDER_CASES = {
 
   "child-graph-loses-order": {
     name: "child graph on a second branch",
+    graphs: [["branches", "child"]],
     run: relay(({ graph, inner, write, read }) => {
       graph.empty();
       const [writer, child] = [write(), inner()];

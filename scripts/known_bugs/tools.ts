@@ -9,6 +9,7 @@ import {
   type GraphExec,
   GraphUpdateError,
   HipError,
+  hipError_t,
   type Kernel,
   type LaunchShape,
   type PitchedBuffer,
@@ -73,7 +74,7 @@ export interface Guarded {
 
 /** Allocates and poisons. With a `lead` of 0, the view begins at the allocation's base. */
 export function guarded(
-  { gpu, poison }: CaseContext,
+  { gpu, poison }: Pick<CaseContext, "gpu" | "poison">,
   byteLength: number,
   { lead = GUARD_BYTES, pinned = false }: { lead?: number; pinned?: boolean } = {},
 ): Guarded {
@@ -117,4 +118,18 @@ export function rejects(call: () => unknown): void {
     if (!rejected) throw error;
   }
   expectEqual(rejected, true, "Whether the library rejected the call");
+}
+
+/** The status of a raw call. The case is skipped if this runtime does not have the function. */
+export function served({ skip }: CaseContext, call: () => number): number {
+  let status: number;
+  try {
+    status = call();
+  } catch (error) {
+    // The table throws for a function that the library lacks.
+    return skip(`${(error as Error).message}.`);
+  }
+  return status === hipError_t.hipErrorNotSupported
+    ? skip("It returns hipErrorNotSupported.")
+    : status;
 }

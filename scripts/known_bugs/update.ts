@@ -33,11 +33,15 @@ export function update2dMemset(allocator: "hipMalloc" | "hipMallocPitch"): CaseB
 export const UPDATE_CASES = {
   "pitched-memset-update-fails": {
     name: "update of a 2D memset in hipMalloc memory",
+    memsets: ({ style, call = "", height = 1, allocator }) =>
+      (style === "updated" || /^hipGraph.*SetParams/.test(call)) && height > 1 &&
+      allocator !== "pitched" && allocator !== "3d",
     run: update2dMemset("hipMalloc"),
   },
 
   "changed-disabled-kernel-never-runs": {
     name: "update of a disabled kernel",
+    graphs: [["disable", "change", "enable"]],
     run(context) {
       const { gpu } = context;
       const { view, poisoned } = guarded(context, 16);
@@ -54,6 +58,7 @@ export const UPDATE_CASES = {
 
   "swapping-disabled-nodes-is-ignored": {
     name: "swap of the disabled node",
+    graphs: [["disable", "enable"]],
     run(context) {
       const { gpu, poison } = context;
       const { whole, view } = guarded(context, 2);
@@ -73,6 +78,7 @@ export const UPDATE_CASES = {
 
   "change-beside-disabled-node-crashes": {
     name: "update of a kernel beside a disabled one",
+    graphs: [["disable", "change"], ["crash", "disable", "change"]],
     isolated: true,
     run(context) {
       const { gpu } = context;
@@ -97,6 +103,7 @@ export const UPDATE_CASES = {
 
   "changed-copy-node-is-stale": {
     name: "update of a disabled copy",
+    graphs: [["disable", "change", "copy"]],
     run(context) {
       const { gpu, skip } = context;
       const [pinned, { view, poisoned }] = [gpu.mallocHost(32), guarded(context, 32)];
@@ -118,6 +125,7 @@ export const UPDATE_CASES = {
 
   "child-graph-update-is-ignored": {
     name: "update of a kernel in a child graph",
+    graphs: [["child", "update"]],
     run(context) {
       const { gpu } = context;
       const { view, poisoned } = guarded(context, 16);

@@ -1,6 +1,6 @@
 /** Graph bugs that others have reported. */
 
-import { expect, type GraphNode } from "../../../mod.ts";
+import { type DeviceBuffer, expect, type GraphNode } from "../../../mod.ts";
 import { report, type ReportedCases } from "../case.ts";
 import { relay } from "../order.ts";
 import { covering, DELAY, guarded, kernels, launch, MIB, VALUE } from "../tools.ts";
@@ -98,6 +98,24 @@ export const REPORTED_GRAPHS: ReportedCases = {
       await graph.instantiate().run(gpu.stream());
       expect(seen, 42);
       poisoned.expect(view, 42);
+    },
+  },
+
+  "captured allocation that outlives its graph": {
+    symptom: "The memory is gone once the graph is destroyed.",
+    source: report("ROCm/rocm-libraries", 8105),
+    run({ gpu }) {
+      const stream = gpu.stream();
+      let buffer!: DeviceBuffer;
+      {
+        using graph = stream.capture(() => {
+          buffer = gpu.malloc(16, { stream });
+          buffer.memset(VALUE, { stream });
+        });
+        using exec = graph.instantiate();
+        launch(gpu, exec);
+      }
+      expect(buffer, VALUE);
     },
   },
 

@@ -74,26 +74,22 @@ export const REPORTED_MEMSETS: ReportedCases = {
   "2D memsets on seven streams": {
     symptom: "One sometimes writes 0x7a, and not its value.",
     source: report("ROCm/hip", 3907),
-    remark: "The report has a thread for each stream, and this case has one for all.",
-    run(context) {
-      const { gpu, poison } = context;
-      const { store } = kernels(gpu);
-      const lanes = Array.from({ length: 7 }, (_, i) => {
-        const { whole, view } = guarded(context, 3904 * 488);
-        const rows = view.pitched({ pitchBytes: 3904, height: 488 });
-        return { whole, rows, value: i + 1, stream: gpu.stream(), other: guarded(context, 16) };
-      });
+    run: ({ threads }) => threads(7),
+    thread(context) {
+      const { gpu, poison, index, barrier } = context;
+      const [{ whole, view }, other] = [guarded(context, 3904 * 488), guarded(context, 16)];
+      const rows = view.pitched({ pitchBytes: 3904, height: 488 });
+      const [stream, { store }] = [gpu.stream(), kernels(gpu)];
       for (let round = 0; round < 3; round++) {
-        const poisoned = lanes.map(({ whole }) => poison(whole));
-        for (const { rows, value, stream, other: { view } } of lanes) {
-          store.launch({ ...covering(view), stream }, view, 16, 0x7a, 0);
-          rows.memset(value, { stream });
-          store.launch({ ...covering(view), stream }, view, 16, 0x7a, 0);
-        }
-        gpu.synchronize();
-        lanes.forEach(({ rows, value }, i) => poisoned[i].expect(rows, value));
+        const poisoned = poison(whole);
+        barrier();
+        store.launch({ ...covering(other.view), stream }, other.view, 16, 0x7a, 0);
+        rows.memset(index + 1, { stream });
+        store.launch({ ...covering(other.view), stream }, other.view, 16, 0x7a, 0);
+        stream.synchronize();
+        poisoned.expect(rows, index + 1);
       }
-      for (const { other } of lanes) other.poisoned.expect(other.view, 0x7a);
+      other.poisoned.expect(other.view, 0x7a);
     },
   },
 
