@@ -23,6 +23,28 @@ def download(size: int) -> float:
     return seconds
 
 
+def upload(size: int) -> float:
+    host = numpy.full(size, VALUE, dtype=numpy.uint8)
+    copies: list[cupy.ndarray] = []
+
+    def work() -> None:
+        copies.append(cupy.asarray(host))
+        cupy.cuda.Stream.null.synchronize()
+
+    seconds = once(work)
+    assert copies[0][-1] == VALUE
+    return seconds
+
+
+def allocate(size: int) -> float:
+    def batch() -> None:
+        for _ in range(BATCH):
+            cupy.empty(size, dtype=cupy.uint8)
+
+    with stream:
+        return median(50, batch, stream.synchronize) / BATCH
+
+
 def memset(batches: int) -> float:
     buffer = cupy.zeros(8, dtype=cupy.uint8)
     call, address, queue = cupy.cuda.runtime.memsetAsync, buffer.data.ptr, stream.ptr
@@ -50,4 +72,4 @@ def launch(batches: int) -> float:
     return seconds / BATCH
 
 
-serve(equal_all, download, memset, launch)
+serve(equal_all, download, upload, allocate, memset, launch)

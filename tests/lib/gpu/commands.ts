@@ -19,9 +19,10 @@ const placeIn = (memory) =>
     z: fc.nat(1),
     spare: fc.constantFrom(0, 4, 12, 1),
   });
-const place = placeIn(index);
+const slot = fc.nat(12);
+const place = placeIn(slot);
 /** Slots 5 and 7 hold typed arrays. */
-const target = placeIn(fc.constantFrom(0, 1, 2, 3, 4, 6));
+const target = placeIn(fc.constantFrom(0, 1, 2, 3, 4, 6, 8, 9, 10, 11, 12));
 const extent = record({
   widthBytes: fc.oneof(fc.constantFrom(4, 16, 32), integer(1, 32)),
   height: fc.integer({ min: 1, max: 4 }),
@@ -46,10 +47,18 @@ const node = fc.oneof(
   { weight: 12, arbitrary: plainNode },
   { weight: 1, arbitrary: command("child", { nodes: fc.array(plainNode, { maxLength: 3 }) }) },
 );
-const step = record({ stream: fc.nat(2), work });
+/** A copy by way of memory that is allocated and freed in a stream's order. */
+const staged = command("staged", { from: place, to: place, extent });
+const step = record({ stream: fc.nat(2), work: fc.oneof({ weight: 8, arbitrary: work }, staged) });
 
 const COMMANDS = [
   [12, command("work", { work, stream })],
+  [1, command("work", { work: staged, stream: index })],
+  [1, command("host", { stream: index })],
+  [
+    1,
+    command("read", { slot, type: fc.constantFrom("Int16Array", "Uint32Array", "BigInt64Array") }),
+  ],
   [
     4,
     command("graph", {
@@ -67,9 +76,9 @@ const COMMANDS = [
       stream: index,
     }),
   ],
-  [2, command("launch", { exec: index, stream, wait: fc.boolean() })],
+  [2, command("launch", { exec: index, stream, wait: fc.boolean(), upload: fc.boolean() })],
   [2, command("enable", { exec: index, node: index, enabled: fc.boolean() })],
-  [3, command("set", { exec: index, node: index, shift: fc.nat(4) })],
+  [3, command("set", { exec: index, node: index, shift: fc.nat(4), inGraph: fc.boolean() })],
   [2, command("update", { exec: index, shift: fc.nat(4), other: rarely(fc.constant(-1), 0, 1) })],
   [
     1,
@@ -84,14 +93,14 @@ const COMMANDS = [
     1,
     command("dispose", {
       pool: fc.constantFrom("memory", "streams", "graphs", "execs", "events"),
-      which: index,
+      which: slot,
     }),
   ],
   [
     1,
     command("allocate", {
-      slot: index,
-      kind: fc.nat(4),
+      slot,
+      kind: fc.constantFrom(0, 1, 2, 3, 4, 6, 7, 8, 9, 10),
       device: index,
       bytes: rarely(fc.integer({ min: 200, max: 900 }), 0, 1.5),
     }),

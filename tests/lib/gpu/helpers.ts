@@ -13,7 +13,7 @@ export function seeded(defaultRuns) {
 export const ONE = { grid: 1, block: 1 };
 
 const SOURCE = `
-__device__ unsigned char counter[700];
+__device__ unsigned char counter[700] __attribute__((aligned(16)));
 extern "C" __global__ void add(unsigned char* bytes, unsigned count, unsigned char amount) {
   for (unsigned i = threadIdx.x; i < count; i += blockDim.x) bytes[i] += amount;
 }
@@ -35,7 +35,7 @@ export function kernels(gpu) {
   const module = gpu.compile(SOURCE);
   return {
     module,
-    add: module.kernel("add", ["ptr", "u32", "u8"]),
+    add: module.kernel("add"),
     late: module.kernel("late", ["ptr", "u8", "u32"]),
     move: module.kernel("move", ["ptr", "ptr"]),
     step: module.kernel("step", ["ptr", "u32", "u32", "u32"]),

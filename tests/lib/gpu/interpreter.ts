@@ -14,6 +14,16 @@ const ALLOCATORS = [
   (gpu) => gpu.mallocPitch(PITCHED),
   (gpu) => gpu.malloc3D(PITCHED),
   (_, bytes) => new Uint8Array(bytes),
+  (gpu, bytes) => gpu.upload(new Uint8Array(bytes)),
+  (gpu, bytes) => {
+    using stream = gpu.stream();
+    const buffer = gpu.malloc(bytes, { stream });
+    stream.synchronize();
+    return buffer;
+  },
+  (gpu, bytes) => gpu.register(new Uint8Array(bytes + 4).subarray(4)),
+  (gpu, bytes) => gpu.adopt(gpu.malloc(bytes + 12).address + 12n, bytes),
+  (gpu) => kernels(gpu).module.global("counter"),
 ];
 
 const pick = (pool, index) => pool[index % pool.length];
@@ -55,7 +65,7 @@ class Machine {
   constructor(backend) {
     const length = Math.min(deviceCount(backend), 2);
     this.#gpus = Array.from({ length }, (_, device) => open({ backend, device }));
-    [0, 1, 2, 3, 4, 5, 0, 5].forEach((kind, slot) => {
+    [0, 1, 2, 3, 4, 5, 0, 5, 6, 7, 8, 9, 10].forEach((kind, slot) => {
       this.allocate({ slot, kind, device: +(slot === 6), bytes: 700 });
     });
     for (const nonBlocking of [false, true, false]) this.stream({ nonBlocking, device: 0 });
@@ -91,6 +101,17 @@ class Machine {
     return pick(this.streams, stream)[how]();
   }
 
+  host({ stream: index }) {
+    const stream = pick(this.streams, index);
+    this.#turnTo(this.#owners.get(stream), stream);
+    stream.host(() => this.#hostCalls++);
+  }
+
+  read({ slot, type }) {
+    this.#settle();
+    return pick(this.memory, slot).read?.(globalThis[type]);
+  }
+
   dispose({ pool, which }) {
     const resource = pick(this[pool], which);
     if (resource === this.#busy?.stream) this.#settle();
@@ -112,7 +133,7 @@ class Machine {
 
   work({ work, stream: index }) {
     const stream = this.#stream(index);
-    const gpu = this.#owners.get(work.op === "copy" && stream || pick(this.memory, work.to.memory));
+    const gpu = this.#owners.get(work.from && stream || pick(this.memory, work.to.memory));
     // The host may touch a typed array as soon as the call is made.
     const ends = [work.from, work.to].map((end) => end && this.#view(end, work));
     if (this.#busy?.isGraph && ends.some(ArrayBuffer.isView)) this.#settle();
@@ -163,11 +184,12 @@ class Machine {
     return errors;
   }
 
-  async launch({ exec: which, stream: index, wait }) {
+  async launch({ exec: which, stream: index, wait, upload }) {
     const [exec, stream] = [pick(this.execs, which), this.#stream(index)];
     if (!exec) return;
     this.#turnTo(this.#gpus[exec.device.index], stream);
     this.#busy.isGraph = true;
+    if (upload) exec.upload(stream);
     if (wait) await exec.run(stream);
     else exec.launch(stream);
   }
@@ -180,14 +202,18 @@ class Machine {
     return exec.isEnabled(node);
   }
 
-  async set({ exec: which, node: index, shift }) {
+  async set({ exec: which, node: index, shift, inGraph }) {
     const { exec, node, work } = this.#node(which, index);
     if (!work?.to) return;
+    const it = inGraph ? node.graph : exec;
     const to = this.#view(work.to, work, shift);
-    if (work.op === "memset") exec.setMemset(node, to, work.value ^ 1, { elementSize: work.size });
-    else if (work.op === "copy") exec.setCopy(node, { from: this.#view(work.from, work), to });
-    else exec.setKernel(node, this.#add(this.#gpus[0]), { grid: 1, block: 2 }, to, 1, shift);
+    if (work.op === "memset") it.setMemset(node, to, work.value ^ 1, { elementSize: work.size });
+    else if (work.op === "copy") it.setCopy(node, { from: this.#view(work.from, work), to });
+    else it.setKernel(node, this.#add(this.#gpus[0]), { grid: 1, block: 2 }, to, 1, shift);
+    if (inGraph) exec.update(node.graph);
     await this.launch({ exec: which, wait: true });
+    const { kind, value, elementSize } = node.parameters();
+    return [kind, value, elementSize];
   }
 
   async update({ exec: which, shift, other }) {
@@ -248,16 +274,20 @@ class Machine {
     }
   }
 
-  #view({ memory: index, dimensions, asArray, x, y, z, spare }, { op, extent }, shift = 0) {
+  #view(
+    { memory: index, dimensions, asArray, x, y, z, spare },
+    { from: isCopy, extent },
+    shift = 0,
+  ) {
     const memory = pick(this.memory, index);
     const { widthBytes, height, depth } = extent;
     const xBytes = x + shift * 4;
     const end = xBytes + widthBytes * height * depth;
-    if (!memory.read) return op === "copy" ? memory.subarray(xBytes, end) : memory;
+    if (!memory.read) return isCopy ? memory.subarray(xBytes, end) : memory;
     if (memory.region) {
       return memory.region({ xBytes, y, ...extent, ...memory.depth > 1 ? { z } : { depth: 1 } });
     }
-    if (asArray && op === "copy" && memory.kind !== "device") {
+    if (asArray && isCopy && memory.kind !== "device") {
       return memory.bytes.subarray(xBytes, end);
     }
     if (dimensions === 1) return memory.subarray(xBytes, end);
@@ -270,7 +300,12 @@ class Machine {
 
   #issue(gpu, work, stream, shift) {
     const to = this.#view(work.to, work, shift);
-    if (work.op === "copy") gpu.copy({ from: this.#view(work.from, work), to, stream });
+    if (work.op === "staged") {
+      const from = this.#view(work.from, work);
+      using scratch = gpu.malloc(from.byteLength, { stream });
+      gpu.copy({ from, to: scratch, stream });
+      gpu.copy({ from: scratch, to, stream });
+    } else if (work.op === "copy") gpu.copy({ from: this.#view(work.from, work), to, stream });
     else if (work.op === "memset") to.memset(work.value, { elementSize: work.size, stream });
     else if (work.op === "fill") to.fill(patternOf(work), { stream });
     else this.#add(gpu).launch({ grid: 1, block: work.block, stream }, ...addArguments(to, work));

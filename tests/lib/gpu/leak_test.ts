@@ -16,15 +16,16 @@ async function cycle({ cycles, only }) {
   }];
   const makers = ["Malloc", "MallocManaged", "MallocPitch", "Malloc3D", "HostMalloc"]
     .concat("StreamCreateWithFlags", "EventCreateWithFlags", "ModuleLoadData", "StreamEndCapture")
-    .concat("GraphCreate", "GraphClone", "GraphInstantiate");
+    .concat("GraphCreate", "GraphClone", "GraphInstantiate", "MallocAsync", "HostRegister");
   const breakers = ["Free", "HostFree", "StreamDestroy", "EventDestroy", "ModuleUnload"]
-    .concat("GraphDestroy", "GraphExecDestroy");
+    .concat("GraphDestroy", "GraphExecDestroy", "FreeAsync", "HostUnregister");
   const calls = [makers, breakers].flatMap((names, i) =>
     names.map((name) => `hip${name}`).map(counted(i === 0 ? 1 : -1))
   );
   const backend = { ...plain.backend, api: Object.create(api, Object.fromEntries(calls)) };
 
   using gpu = open({ backend });
+  using guarded = open({ backend, guardBytes: 1 });
   const { module: { image }, late } = kernels(gpu);
   const [buffer, stream, template] = [gpu.malloc(64), gpu.stream(), gpu.graph()];
   template.kernel(late, ONE, buffer, 1, 0);
@@ -34,6 +35,11 @@ async function cycle({ cycles, only }) {
     device: () => gpu.malloc(4096),
     pinned: () => after(gpu.mallocHost(4096), (it) => it.bytes.fill(1)),
     managed: () => after(gpu.mallocManaged(4096), (it) => it.bytes.fill(1)),
+    uploaded: () => gpu.upload(new Uint8Array(4096)),
+    ordered: () => gpu.malloc(4096, { stream }),
+    registered: () => gpu.register(new Uint8Array(4096)),
+    adopted: () => after(gpu.malloc(64), (it) => gpu.adopt(it.address, 64).memset(1)),
+    guarded: () => guarded.malloc(64),
     pitched: () => gpu.mallocPitch(extent),
     volume: () => gpu.malloc3D(extent),
     stream() {
@@ -44,12 +50,18 @@ async function cycle({ cycles, only }) {
       return made;
     },
     event: () => after(gpu.event(), (it) => it.record(stream)),
-    module: () => after(gpu.load(image), (it) => it.kernel("move", ["ptr", "ptr"])),
+    module: () => after(gpu.load(image), (it) => [it.kernel("move"), it.global("counter")]),
     graph: () =>
       after(template.clone(), (it) => {
         it.copy({ from: new Uint8Array(64), to: buffer, after: [it.host(() => {})] });
       }),
     capture: () => stream.capture(() => buffer.memset(1, { stream })),
+    allocating: () =>
+      after(gpu.graph(), (it) => {
+        const { node, buffer } = it.malloc(64);
+        using _ = buffer;
+        it.free(buffer, { after: [node] });
+      }),
     executable: () => after(template.instantiate(), (it) => it.launch(stream)),
     gpu: () => after(open({ backend }), (it) => it.event()),
   };
@@ -61,7 +73,13 @@ async function cycle({ cycles, only }) {
     const { rss, heapTotal, heapUsed } = Deno.memoryUsage();
     // V8 reserves more under steady churn, whatever is live.
     const native = rss - heapTotal;
-    return { handles, live: gpu.liveHandles, device: -gpu.memory().freeBytes, native, heapUsed };
+    return {
+      handles,
+      live: gpu.liveHandles + guarded.liveHandles,
+      device: -gpu.memory().freeBytes,
+      native,
+      heapUsed,
+    };
   };
   for (const [name, make] of Object.entries(resources)) {
     if (only && !only.split(",").includes(name)) continue;
