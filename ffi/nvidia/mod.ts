@@ -12,6 +12,7 @@ import { memsetCalls } from "./memset.ts";
 import { moduleCalls, parameterSizes } from "./module.ts";
 import { createCompiler } from "./nvrtc.ts";
 import { offThread } from "./off_thread.ts";
+import { fatalOptions } from "./options.ts";
 import { type Driver, startDriver, versionText } from "./start.ts";
 import { streamCalls } from "./stream.ts";
 
@@ -54,6 +55,7 @@ function serve(driver: Driver): Backend {
     nodeType: (reported) => reported,
     compiler: compiler.identity,
     compileOptions: (device, options) => compiler.options(capability(device), options),
+    fatalOptions,
     checkImage: (image, device) => checkImage(image, capability(device)),
     parameterSizes: (_image, _symbol, kernel) => parameterSizes(kernel),
   };

@@ -56,3 +56,11 @@ function checkTarget(
     `NVRTC does not know the target "${target}". The device is sm_${capability}`,
   );
 }
+
+/** Why these options would end the process, if they would. The assembler exits once it has printed. */
+export function fatalOptions(options: readonly string[]): string | undefined {
+  const asked = /ptxas.*[\s=,](--(?:help|version|list)[\w-]*|-[hV])(?![^\s,])/s.exec(
+    options.join(" "),
+  );
+  return asked ? `ptxas exits after ${asked[1]}` : undefined;
+}

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { checkImage } from "../../../ffi/nvidia/image.ts";
 import { createCompiler } from "../../../ffi/nvidia/nvrtc.ts";
-import { nvrtcOptions } from "../../../ffi/nvidia/options.ts";
+import { fatalOptions, nvrtcOptions } from "../../../ffi/nvidia/options.ts";
 import { compile, ifAvailable } from "../harness.ts";
 
 const compiler = createCompiler(13);
@@ -29,6 +29,12 @@ Deno.test("nvidia: clang's options are translated, and unknown targets refused",
   ) {
     assert.throws(() => options(bad), RangeError, bad);
   }
+});
+
+Deno.test("nvidia: options on which the assembler exits are known", () => {
+  assert.match(fatalOptions(["-Xptxas", "--help"])!, /--help/);
+  assert.match(fatalOptions(["--ptxas-options=-O3,--version"])!, /--version/);
+  assert.equal(fatalOptions(["--ptxas-options=-v", "-DX=-h2"]), undefined);
 });
 
 Deno.test("nvidia: checkImage refuses garbage, AMD code and a short fatbin", () => {
