@@ -73,7 +73,12 @@ export class AddressThreads implements Disposable {
       onmessage = ({ data }) => {
         if (data.count > 1) start(import.meta.url, { ...data, count: data.count - 1 });
         const compare = (${comparer})(data, ${addressWords});
-        for (; Atomics.load(data.counts, 0) >= 0; Atomics.wait(data.counts, 0, 0)) compare();
+        // Waking a thread takes longer than the wait for the next piece, so it spins first.
+        for (let left, busy = 0; (left = Atomics.load(data.counts, 0)) >= 0;) {
+          if (left > 0) compare(), busy = performance.now();
+          else if (performance.now() > busy + 1) Atomics.wait(data.counts, 0, 0);
+          else for (let i = 0; i < ${SPINS} && Atomics.load(data.counts, 0) === 0; i++);
+        }
         close();
       };`;
     start(`data:text/javascript,${encodeURIComponent(source)}`, { ...this.#shared, count });

@@ -16,7 +16,7 @@ import type { Evidence, Mismatches } from "./findings.ts";
 import { describeValue, forgive } from "./floats.ts";
 import { BLOCK, Bytes, type Cycle, cycleOf, Reference } from "./reference.ts";
 import { ELSEWHERE, ENDS_ROW, HEAD, PADDING, type Place, STARTS_ROW, TAIL } from "./runs.ts";
-import { download } from "./transfer.ts";
+import { download, type Filler } from "./transfer.ts";
 
 /** The outcome of one read. */
 export interface Reading {
@@ -196,15 +196,19 @@ function cyclesAhead({ rows, byteLength, group }: Cycle, row: number, room: numb
  * What a byte holds if the download drops it: no poison, no short pattern's byte, and huge as a
  * float. A long array may hold any one value for a whole line, so there the filler has several.
  */
-function fillerFor(expectation: Expectation): Uint8Array {
+function fillerFor(expectation: Expectation): Filler {
+  const { content, layout, poison, whole } = expectation;
   const arrays = partsOf(expectation).flatMap(({ content }) => "seed" in content ? [] : [content]);
   const short = arrays.filter(({ length }) => length <= 16);
   const count = short.length < arrays.length ? 7 : 1;
   const free: number[] = [];
   for (let byte = 0xf9; byte > 0 && free.length < count; byte--) {
-    if (byte !== expectation.poison && !short.some((it) => it.includes(byte))) free.push(byte);
+    if (byte !== poison && !short.some((it) => it.includes(byte))) free.push(byte);
   }
-  return Uint8Array.from(free.length > 0 ? free : [0xf9, 0xf8, 0xf7]);
+  return {
+    bytes: Uint8Array.from(free.length > 0 ? free : [0xf9, 0xf8, 0xf7]),
+    once: "seed" in content && (poison === undefined || sizeOf(layout) === whole.byteLength),
+  };
 }
 
 /** Reads the memory, and gives the fingerprint of what was wrong. */

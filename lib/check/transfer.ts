@@ -11,6 +11,8 @@ import { Stream } from "../gpu/stream.ts";
 const SINGLE_BYTES = 5 * 2 ** 20;
 /** Small enough to be compared from the CPU's cache, and large enough to keep the link busy. */
 const CHUNK_BYTES = 2 * 2 ** 20;
+/** What has just been compared is marked again while it is still in the nearest large cache. */
+const CACHED_BYTES = 2 ** 18;
 
 function pageable(): Uint8Array {
   return new Uint8Array(SINGLE_BYTES);
@@ -41,38 +43,50 @@ export function upload(view: BufferView, byte: number, staging?: Uint8Array): vo
   stream.synchronize();
 }
 
+/** What a byte holds if a download drops it. */
+export interface Filler {
+  readonly bytes: Uint8Array;
+  /** Whether no stretch of what is expected repeats, so that an earlier piece is filler enough. */
+  readonly once: boolean;
+}
+
+function mark(array: Uint8Array, { bytes }: Filler): Uint8Array {
+  if (bytes.length === 1) return array.fill(bytes[0]);
+  Buffer.from(array.buffer, array.byteOffset, array.length).fill(bytes);
+  return array;
+}
+
 /**
  * Downloads on the null stream, and hands over each piece while the next is on its way. All the
- * host memory is first set to `filler`, so that no byte which the copy drops can pass.
+ * host memory is first set to the filler, so that no byte which the copy drops can pass.
  */
 export function download(
   view: BufferView,
-  filler: Uint8Array,
+  filler: Filler,
   visit: (piece: Uint8Array, offset: number) => void,
   staging?: Uint8Array,
 ): void {
+  const single = staging ?? singleFor(view);
+  if (single) return visit(view.read({ into: mark(single, filler) }), 0);
   const { device } = spanOf(view).allocation;
   const { byteLength } = view;
-  const marked = (array: Uint8Array): Uint8Array => {
-    if (filler.length === 1) return array.fill(filler[0]);
-    Buffer.from(array.buffer, array.byteOffset, array.length).fill(filler);
-    return array;
-  };
-  const single = staging ?? singleFor(view);
-  if (single) return visit(view.read({ into: marked(single) }), 0);
-  const pair = device.shared(pinnedPair);
+  const pair = device.shared(pinnedPair).map(({ bytes }) => mark(bytes, filler));
   const stream = new Stream(device.nullStream);
   const request = (at: number): Uint8Array => {
     const length = Math.min(CHUNK_BYTES, byteLength - at);
-    const to = pair[at / CHUNK_BYTES % 2];
-    const into = marked(to.bytes.subarray(0, length));
+    const into = pair[at / CHUNK_BYTES % 2].subarray(0, length);
     return view.subarray(at, at + length).read({ into, stream });
   };
+  const step = filler.once ? CHUNK_BYTES : CACHED_BYTES;
   let next = request(0);
   for (let at = 0; at < byteLength; at += CHUNK_BYTES) {
-    const piece = next;
+    const chunk = next;
     stream.synchronize();
     if (at + CHUNK_BYTES < byteLength) next = request(at + CHUNK_BYTES);
-    visit(piece, at);
+    for (let done = 0; done < chunk.length; done += step) {
+      const piece = chunk.subarray(done, done + step);
+      visit(piece, at + done);
+      if (!filler.once) mark(piece, filler);
+    }
   }
 }

@@ -236,12 +236,12 @@ Deno.test("a line that a download in pieces drops cannot pass for the last piece
   const wrapped = Object.create(api, { hipMemcpyAsync: { value: hipMemcpyAsync } });
   using gpu = open({ backend: { ...real.backend, api: wrapped } });
   using buffer = gpu.malloc(6 * MIB);
-  for (const expected of [0x42, new Uint8Array(6 * MIB).fill(0xf9)]) {
-    buffer.memset(expected[0] ?? expected);
+  for (const expected of [0x42, addressPattern(), new Uint8Array(6 * MIB).fill(0xf9)]) {
+    buffer.fill(expected[0] ?? expected);
     drop = true;
     const { mismatches, diagnosis } = check(buffer, expected);
     assert.ok(mismatches.total > 100 && mismatches.total <= 128);
-    assert.equal(diagnosis.kind, typeof expected === "number" ? "bad-readback" : "corrupted");
+    assert.equal(diagnosis.kind, expected.length ? "corrupted" : "bad-readback");
     drop = false;
   }
 });
