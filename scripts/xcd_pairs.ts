@@ -91,14 +91,19 @@ export const xcdPairsScenario: Scenario = scenario({
   name: "xcd_pairs",
   description: "Every XCD sees what every XCD wrote in an earlier launch.",
   flags: { n: { kind: "size", default: 2 ** 20, help: "bytes in the buffer" } },
-  cases: ({ n }, { device }) =>
-    Object.fromEntries(
-      device().xcds().flatMap((writer) =>
-        device().xcds().map((
-          reader,
-        ) => [`XCD ${writer} writes, XCD ${reader} reads`, pair(n, writer, reader)])
+  cases({ n }, { device }) {
+    const xcds = device().xcds();
+    if (xcds.length === 0) {
+      return {
+        "every pair": ({ gpu, skip }) => skip(`The XCDs of ${gpu.info.arch} cannot be told apart`),
+      };
+    }
+    return Object.fromEntries(
+      xcds.flatMap((writer) =>
+        xcds.map((reader) => [`XCD ${writer} writes, XCD ${reader} reads`, pair(n, writer, reader)])
       ),
-    ),
+    );
+  },
 });
 
 if (import.meta.main) await run(xcdPairsScenario, import.meta.url);

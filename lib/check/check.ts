@@ -17,6 +17,7 @@ import {
 } from "./expectation.ts";
 import type { Findings } from "./findings.ts";
 import { countOnDevice } from "./on_device.ts";
+import { withOverruns } from "./overruns.ts";
 import { failed, found, hostOnly, type Range, step, type Writers } from "./steps.ts";
 
 /** A check failed. */
@@ -53,7 +54,9 @@ export function expectStep(
   how: { writers?: Writers; on?: "device" },
 ): Findings {
   const { whole, pitch: _, staging: __, ...expected } = expectation;
-  return found(step({ kind: "expect", range: rangeOf(whole), ...expected, ...how }, run));
+  const runAll = (): Findings =>
+    whole instanceof Uint8Array ? run() : withOverruns(spanOf(whole).allocation.scope, run());
+  return found(step({ kind: "expect", range: rangeOf(whole), ...expected, ...how }, runAll));
 }
 
 /** Examines memory as one step. */

@@ -88,14 +88,15 @@ function diagnosePoison(
   byKernel: boolean,
   { diagnosis, evidence }: Findings,
 ): Diagnosis {
-  if (diagnosis!.kind !== "corrupted" || !evidence || poisoning.poisonBytes) return diagnosis!;
+  const twoWays = !poisoning.poisonBytes && usesCopyEngine(poisoning.whole);
+  if (diagnosis!.kind !== "corrupted" || !evidence || !twoWays) return diagnosis!;
   const firstWrong = (kernel: boolean): number | undefined =>
     scan(writePoison(poisoning, kernel)).evidence?.first[0].offset;
   const other = firstWrong(!byKernel);
   if (other === evidence.first[0].offset && firstWrong(byKernel) === other) {
     return onMemory(diagnosis!, poisoning.whole, evidence);
   }
-  const uploadFails = !byKernel && other === undefined && usesCopyEngine(poisoning.whole) &&
+  const uploadFails = !byKernel && other === undefined &&
     scan(writePoison({ ...poisoning, poison: poisoning.poison! ^ 0x5a })).evidence;
   if (!uploadFails) return diagnosis!;
   const summary = `${diagnosis!.summary} A kernel could write them, and a second upload could not.`;
