@@ -127,7 +127,7 @@ Deno.test("every known bug that shows exports to C++ that fails, or says why not
       await t.step(name, async () => {
         const { said, outcome } = await emit("known_bugs", ["--filter", name], env);
         console.log(said);
-        assert.ok(outcome.compiler, said);
+        assert.ok(outcome.compiler && outcome.name === name, said);
         if (outcome.runs?.failed) return void counts.reproduced++;
         assert.ok(outcome.notes.length > 1, said);
         counts.explained++;
