@@ -87,7 +87,7 @@ export class HostMemory {
 
   /** Notes memory whose address is in data, through which a kernel may write it. */
   expose(blocks: readonly HipObject[]): void {
-    for (const block of blocks.filter(({ memory }) => memory === "host")) {
+    for (const block of blocks.filter((one) => one.memory !== "lent" && this.#isReachable(one))) {
       this.#kept.add(block);
       this.#written.add(block);
     }
@@ -128,7 +128,7 @@ export class HostMemory {
       for (const set of [this.#watched, this.#always, this.#kept]) set.delete(block);
     }
     const taken = call.values.flatMap(([, value]) => objectsIn(value))
-      .filter(({ object }) => succeeded && !releases && (object.memory ?? "device") !== "device");
+      .filter(({ object }) => succeeded && !releases && this.#isReachable(object));
     const keeps = this.#queued.keeps(call);
     for (const { object, readOnly } of taken) {
       if (keeps && this.#watched.has(object)) this.#always.add(object);
@@ -148,6 +148,11 @@ export class HostMemory {
       const { bytes, known } = this.#watched.get(block) ?? {};
       if (bytes?.length) known!.set(bytes);
     }
+  }
+
+  /** On some systems the host can reach device memory too, and a case may make use of that. */
+  #isReachable(object: HipObject): boolean {
+    return object.memory === "device" ? this.#watched.has(object) : object.memory !== undefined;
   }
 
   /** While work that may write a block is running, nothing shows who changed it. */

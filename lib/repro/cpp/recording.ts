@@ -1,12 +1,12 @@
 /** Recording a case for export: what the runner calls, and what it carries to the parent. */
 
-import process from "node:process";
 import type { Backend } from "../../../ffi/backend.ts";
 import type { CheckObserver } from "../../check/steps.ts";
 import type { Gpu } from "../../gpu/gpu.ts";
 import { intercept } from "../trace/intercept.ts";
 import { Registry, type RegistryData } from "../trace/registry.ts";
 import type { ThreadKey } from "./body.ts";
+import { watchForEscapes } from "./escapes.ts";
 import { Recorder } from "./recorder.ts";
 import { type Statement, Transcript } from "./statement.ts";
 
@@ -58,30 +58,6 @@ export function collect(into: Map<ThreadKey, Statement[]>, data: unknown): void 
   }
 }
 
-/** Calls `notice` whenever a property is read, until the result is disposed. */
-function onRead(object: object, key: string, notice: () => void): Disposable {
-  const own = Object.getOwnPropertyDescriptor(object, key);
-  const value = Reflect.get(object, key);
-  Object.defineProperty(object, key, { get: () => (notice(), value), configurable: true });
-  const restore = (): unknown =>
-    own ? Object.defineProperty(object, key, own) : Reflect.deleteProperty(object, key);
-  return { [Symbol.dispose]: restore };
-}
-
-/** Notices the ways in which a case can make HIP calls that the recorder does not hear. */
-function watchForEscapes(plain: Backend, lack: (what: string) => void): DisposableStack {
-  const watches = new DisposableStack();
-  const worker = (): void => lack("a Worker, and not threads()");
-  watches.use(onRead(plain, "observer", () => lack("open() without { backend: gpu.backend }")));
-  // A Worker is of no use until it is given a message, or listened to.
-  for (const key of ["postMessage", "addEventListener"]) {
-    watches.use(onRead(Worker.prototype, key, worker));
-  }
-  process.on("worker", worker);
-  watches.defer(() => void process.off("worker", worker));
-  return watches;
-}
-
 /** Begins to record the calls to a runtime. Every check is made on the host. */
 export function record(plain: Backend, { send, refuse, thread }: Destination): Recording {
   const forked = thread?.forked as Forked | undefined;
@@ -100,7 +76,7 @@ export function record(plain: Backend, { send, refuse, thread }: Destination): R
   const watch = (): void => {
     const stated = new Set<string>();
     watches?.dispose();
-    watches = watchForEscapes(plain, (what) => {
+    watches = watchForEscapes(plain, observer, (what) => {
       const text = `The case uses ${what}, so the calls made that way are left out.`;
       if (!stated.has(what)) recorder!.transcript.lack("work", text);
       stated.add(what);

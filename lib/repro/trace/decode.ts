@@ -25,11 +25,13 @@ const KERNEL_ARGUMENTS = ["kernelParams", "args", "params"];
 /** How the name of an array's length begins. */
 const COUNT = /^p?num/i;
 
+const { getArrayBuffer } = Deno.UnsafePointerView;
+
 /** Memory at an address. Unlike `bytesAt`, it tells no observer. */
 export function peek(address: bigint, byteLength: number): Uint8Array {
   if (byteLength === 0) return new Uint8Array();
   const pointer = Deno.UnsafePointer.create(address)!;
-  return new Uint8Array(Deno.UnsafePointerView.getArrayBuffer(pointer, byteLength));
+  return new Uint8Array(getArrayBuffer(pointer, byteLength));
 }
 
 /** The C string at the start of some bytes. */

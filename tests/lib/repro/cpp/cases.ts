@@ -211,6 +211,20 @@ export const CASES: Record<string, CaseBody> = {
     await new Promise((resolve) => worker.onmessage = resolve);
     expect(buffer, 1);
   },
+  async "node's worker"({ gpu }) {
+    using buffer = gpu.malloc(16);
+    buffer.memset(1);
+    const threads = await import("node:worker_threads");
+    await new Promise((resolve) => new threads.Worker("", { eval: true }).on("exit", resolve));
+    expect(buffer, 1);
+  },
+  "address in halves"({ gpu }) {
+    using buffer = gpu.malloc(1);
+    gpu.compile(`extern "C" __global__ void k(unsigned low, unsigned high) {
+      *(char*)((unsigned long long)high << 32 | low) = 1;
+    }`).kernel("k").launch(ONE, Number(buffer.address % 2n ** 32n), Number(buffer.address >> 32n));
+    expect(buffer, 1);
+  },
   "opened behind its back"({ gpu }) {
     using buffer = gpu.malloc(16);
     buffer.memset(1);

@@ -79,6 +79,16 @@ Deno.test("an export says so where it cannot tell who wrote host memory", async 
   assert.match(main, /failures \? 1 : 2;/);
 });
 
+Deno.test("an export repeats a write through a bare pointer", async () => {
+  const { main } = await exported(({ gpu }) => {
+    const pinned = gpu.mallocHost(64);
+    const view = new Deno.UnsafePointerView(Deno.UnsafePointer.create(pinned.address));
+    new Uint8Array(view.getArrayBuffer(8, 4)).fill(3);
+    expect(pinned.subarray(4, 12), 3);
+  });
+  assert.match(main, /memset\(buffer1 \+ 4, 0x03, 8\);/);
+});
+
 Deno.test("an export makes loops of calls that repeat", async () => {
   const { text, main } = await exported(CASES["many updates"]);
   assert.ok(text.split("\n").length < 130, text);
@@ -152,7 +162,12 @@ for (
   });
 }
 
-for (const [name, why] of [["own worker", /a Worker/], ["opened behind its back", /open\(\)/]]) {
+for (
+  const [name, why] of [["own worker", /a Worker/], ["node's worker", /a Worker/], [
+    "address in halves",
+    /two 32-bit/,
+  ], ["opened behind its back", /open\(\)/]]
+) {
   Deno.test(`an export can only exit 2 after: ${name}`, async () => {
     const { text, notes } = await exported(CASES[name]);
     assert.match(notes, why);
