@@ -22,7 +22,7 @@ import type { Diagnosis, Evidence, Findings } from "./findings.ts";
 import { writePoison } from "./poison_value.ts";
 import { GROUP, GROUPS_PER_ROW, type TRACKING_PARAMETERS, UNKNOWN, xcdRows } from "./records.ts";
 import { blocksOf } from "./reference.ts";
-import { scan } from "./scan.ts";
+import { type Reading, scan } from "./scan.ts";
 import { foundSoFar, progress } from "./steps.ts";
 import { Tracker, type Writes } from "./tracker.ts";
 
@@ -56,6 +56,7 @@ class TrackedCheck {
   /** From the start of the checked memory to the target. */
   readonly #origin: number;
   #xcdCount = 1;
+  #wroteNothing = false;
 
   constructor(expectation: Expectation<BufferView>, write: Writer, tracker: Tracker) {
     this.#expectation = expectation;
@@ -100,8 +101,8 @@ class TrackedCheck {
     if (scan(writePoison(expectation)).evidence) return undefined;
     this.run(whole, move);
     const { writes, attempt } = this.#tracker.read(scan(expectation, true).wrong, this.#origin);
-    const recorded = writes.written[UNKNOWN] < expectation.layout.width;
-    return recorded && !writes.unsteady ? attempt : undefined;
+    this.#wroteNothing = writes.written[UNKNOWN] === expectation.layout.width;
+    return this.#wroteNothing || writes.unsteady ? undefined : attempt;
   }
 
   /** Whether the first wrong bytes stay wrong when copies write the target instead. */
@@ -113,7 +114,10 @@ class TrackedCheck {
   }
 
   #blamed(diagnosis: Diagnosis, { follows, xcds, reason }: Blame, evidence?: Evidence): Diagnosis {
-    const blamed = { ...diagnosis, xcds, summary: `${diagnosis.summary} ${reason}` };
+    const hint = this.#wroteNothing
+      ? " A rerun wrote nothing: launch with the callback's shape."
+      : "";
+    const blamed = { ...diagnosis, xcds, summary: `${diagnosis.summary} ${reason}${hint}` };
     if (follows === "xcd") return { ...blamed, suspect: "writing-xcd" };
     if (follows === "workgroup") return { ...blamed, suspect: "kernel" };
     const { whole } = this.#expectation;
@@ -156,6 +160,12 @@ class TrackedCheck {
     const diagnosis = data?.diagnosis ?? diagnoseRecords(writes);
     if (!diagnosis) return findings;
     const confirmed = data ? data.confirmed : diagnosis.kind !== "bad-readback";
+    this.#xcdCount = Math.max(1, xcds.length);
+    const rerun = (): Blame => blame(attempt, xcds, (move) => ifPossible(() => this.#rerun(move)));
+    if (diagnosis.kind === "late-write" && !writes.unsteady) {
+      foundSoFar({ ...findings, diagnosis });
+      return { ...findings, diagnosis: lateOnADie(rerun(), reading) ?? diagnosis };
+    }
     if (!confirmed) return { ...findings, diagnosis };
     const unnamed = (why: string): Findings => ({
       ...findings,
@@ -163,10 +173,20 @@ class TrackedCheck {
     });
     if (writes.unsteady) return unnamed("two reads of the tracking disagreed");
     foundSoFar(unnamed("the reruns that tell a die from an address did not finish"));
-    this.#xcdCount = Math.max(1, xcds.length);
-    const outcome = blame(attempt, xcds, (move) => ifPossible(() => this.#rerun(move)));
-    return { ...findings, diagnosis: this.#blamed(diagnosis, outcome, reading.evidence) };
+    return { ...findings, diagnosis: this.#blamed(diagnosis, rerun(), reading.evidence) };
   }
+}
+
+/** A missing wait would be as late on every die, so lateness that follows one is that die's. */
+function lateOnADie(
+  { follows, xcds, reason }: Blame,
+  { mismatches }: Reading,
+): Diagnosis | undefined {
+  if (follows !== "xcd") return undefined;
+  const summary = `${
+    plural(mismatches.total, "byte")
+  } landed only after the wait for the kernel. ${reason}`;
+  return { kind: "late-write", suspect: "writing-xcd", xcds, summary };
 }
 
 /** The diagnosis where the data is right. Tracking records are writes too, and can go wrong. */

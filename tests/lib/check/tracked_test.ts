@@ -43,6 +43,13 @@ Deno.test("no mistake in a kernel is laid on a die, and one of workgroups is lai
   }
 });
 
+test("a launch with a shape of the caller's own names no die, and says what to do", () => {
+  const wrap = (launch) => (write) => launch({ ...write, shape: { grid: 157, block: 256 } });
+  const { diagnosis } = underFault("drop:xcd=5", SIZE, { wrap });
+  assert.deepEqual(diagnosis.xcds, []);
+  assert.match(diagnosis.summary, /launch with the callback's shape/);
+});
+
 test("flipped bits in the tracking are corruption, and are laid on their die", () => {
   const findings = underFault("flip:xcd=2,width=4,bit=5");
   assert.deepEqual(gist(findings), ["corrupted", "writing-xcd", [2]]);
@@ -69,7 +76,8 @@ test("a stuck bit is laid on its address, whether or not the poison shows it", (
 });
 
 test("a late write, a bad read and a bad copy are told apart", () => {
-  assert.deepEqual(gist(underFault("late:xcd=4")), ["late-write", "ordering", []]);
+  assert.deepEqual(gist(underFault("late")), ["late-write", "ordering", []]);
+  assert.deepEqual(gist(underFault("late:xcd=4")), ["late-write", "writing-xcd", [4]]);
   assert.deepEqual(gist(underFault("stale", 300_000)), ["bad-readback", undefined, []]);
   assert.deepEqual(gist(underFault("flip:op=download")), ["bad-readback", "copy-path", []]);
   assert.deepEqual(gist(underFault("flip:op=upload")), ["corrupted", "copy-path", []]);
