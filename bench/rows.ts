@@ -6,6 +6,7 @@
 import type { Row } from "./bench.ts";
 import { calls } from "./rows/calls.ts";
 import { checkDevice, checkHost } from "./rows/check.ts";
+import { everyday } from "./rows/everyday.ts";
 import { fillLinear, fillRows } from "./rows/fill.ts";
 import { graph, memsetGraph } from "./rows/graph.ts";
 import { screenPasses, screenProcess } from "./rows/screen.ts";
@@ -28,6 +29,7 @@ export const ROWS: Readonly<Record<string, Row>> = {
   "screen-passes": screenPasses,
   "screen-process": screenProcess,
   calls,
+  everyday,
   wait,
   graph,
   repair,
