@@ -8,9 +8,8 @@ import { scan } from "../scan.ts";
 import { foundSoFar } from "../steps.ts";
 import type { Patience } from "./inquiry.ts";
 import { TILE } from "./kernels.ts";
-import type { Tiles, Window } from "./tiles.ts";
+import { SAMPLE_TILES, type Tiles, type Window } from "./tiles.ts";
 
-const SAMPLE_TILES = 4 * 2 ** 20 / TILE;
 /** How often a copy must fail the same way, with the kernels right throughout, to be blamed. */
 const FAILURES = 3;
 const UNMOVED = { rotation: 0 };
@@ -30,7 +29,9 @@ export function sampleOf(memory: Tiles, round: number): Window {
 function download(memory: Tiles, window: Window): Findings {
   const whole = memory.view(window);
   const layout = linear(whole.byteOffset, whole.byteLength);
-  const expectation = { whole, layout, content: memory.expected(window) };
+  // A clean round ends on the plain address pattern, which is the quickest to compare with.
+  const { seed, mask } = memory.pattern;
+  const expectation = { whole, layout, content: mask ? memory.expected(window) : { seed } };
   return findingsOf(expectation, scan(expectation));
 }
 
@@ -83,7 +84,7 @@ export function testCopies(
   foundSoFar(diagnosed(first, window));
   let failures = 1;
   for (let tries = 0; first.direction && failures < FAILURES && patience(tries); tries++) {
-    memory.write({ operation: "store", width: 16, shift: 0, rotation: tries });
+    memory.reseed(memory.pattern.seed, { rotation: tries });
     if (!memory.verify(16, UNMOVED)) break;
     if (copyBothWays(memory, window)?.direction === first.direction) failures++;
   }

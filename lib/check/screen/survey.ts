@@ -14,8 +14,10 @@ const CHUNK = 2 ** 18;
 const KEPT_TILES = 32;
 const MAP_COLUMNS = 256;
 
-function download(records: BufferView, first: number, count: number): Uint32Array {
-  return records.subarray(4 * first, 4 * (first + count)).read({ into: new Uint32Array(count) });
+/** Words of records, which hold until the next download. */
+function download(memory: Tiles, records: BufferView, first: number, count: number): Uint32Array {
+  const into = new Uint32Array(memory.scratch.buffer, 0, count).fill(0);
+  return records.subarray(4 * first, 4 * (first + count)).read({ into });
 }
 
 /** What each XCD did in one role. Every array has a place for each id, and one for `UNKNOWN`. */
@@ -36,7 +38,7 @@ export class Shares {
   /** Adds consecutive tiles, given the wrong bytes in each. */
   add(first: number, wrong: Uint16Array): void {
     const { buffer, tag } = this.#memory.records[this.#role];
-    const records = download(buffer, first, wrong.length);
+    const records = download(this.#memory, buffer, first, wrong.length);
     for (let i = 0; i < wrong.length; i++) {
       const xcd = writerIn(records[i], tag);
       this.bytes[xcd] += TILE;
@@ -67,7 +69,7 @@ export class Shares {
 /** The XCD in a tile's record, unless that is damaged. */
 export function recordedXcd(memory: Tiles, role: Role, tile: number): number | undefined {
   const { buffer, tag } = memory.records[role];
-  const xcd = writerIn(download(buffer, tile, 1)[0], tag);
+  const xcd = writerIn(download(memory, buffer, tile, 1)[0], tag);
   return xcd === UNKNOWN ? undefined : xcd;
 }
 
@@ -89,9 +91,10 @@ export class Survey {
     this.wrong = new Bits(memory.count);
     this.shares = { writer: new Shares(memory, "writer"), reader: new Shares(memory, "reader") };
     let [total, stale] = [0, 0];
+    const perTile = new Uint16Array(Math.min(CHUNK, memory.count));
     for (let first = 0; first < memory.count; first += CHUNK) {
-      const wrong = new Uint16Array(Math.min(CHUNK, memory.count - first));
-      const misses = download(memory.misses, 2 * first, 2 * wrong.length);
+      const wrong = perTile.subarray(0, memory.count - first).fill(0);
+      const misses = download(memory, memory.misses, 2 * first, 2 * wrong.length);
       for (let i = 0; i < wrong.length; i++) {
         const tile = first + i, count = misses[2 * i], sample = misses[2 * i + 1];
         if ((count | sample) === 0) continue;

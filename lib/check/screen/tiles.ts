@@ -22,6 +22,8 @@ export const TILE_COST = TILE + 16;
 
 /** A grid stays below 2^32 threads, in a stride that keeps any number of XCDs in step. */
 const MOST_WORKGROUPS = 840 * 2 ** 14;
+/** The most tiles in one upload. */
+export const SAMPLE_TILES = 256;
 const MOST_VOUCHING = 256 * THREADS;
 const PASS = ["ptr", "ptr", "ptr", { bytes: 40 }] as const;
 const VOUCH = ["ptr", "ptr", "ptr", "u32", "u32", "u32", "u32", "ptr"] as const;
@@ -78,6 +80,8 @@ export class Tiles implements Disposable {
   /** A bit for each XCD that has done a part of a clean step. */
   seenXcds = 0;
   bytesMoved = 0;
+  /** Host memory for one transfer at a time. New arrays would pile up, and be slow to touch. */
+  readonly scratch = new Int32Array(SAMPLE_TILES * TILE / 4 + 1);
   pattern: Masked = { seed: 0, mask: 0 };
   before: Masked = this.pattern;
   shift = 0;
@@ -119,9 +123,8 @@ export class Tiles implements Disposable {
 
   /** Fills memory from a new family of patterns, so that a write which is then lost shows as that. */
   reseed(seed: number, mapping: Mapping): void {
-    this.pattern = { seed, mask: 0 };
+    [this.pattern, this.#writes] = [{ seed, mask: 0xff }, -1];
     this.write({ operation: "store", width: 16, shift: 0, ...mapping });
-    this.#writes = 0;
   }
 
   /** Changes every byte of memory. */
@@ -172,7 +175,9 @@ export class Tiles implements Disposable {
   upload(...windows: Window[]): void {
     this.#advance(false);
     this.#uploaded = true;
-    for (const window of windows) this.view(window).write(this.expected(window));
+    for (const view of windows.map((window) => this.view(window))) {
+      view.write(patternBytes(this.pattern, view.byteOffset, view.byteLength, this.scratch));
+    }
   }
 
   /** The index of the workgroup that had a tile in the last whole pass. */
@@ -190,14 +195,14 @@ export class Tiles implements Disposable {
   }
 
   /** What some tiles should hold. */
-  expected({ first, count }: Window, pattern = this.pattern): Uint8Array {
-    return patternBytes(pattern, first * TILE + this.shift, count * TILE);
+  expected({ first, count }: Window): Uint8Array {
+    return patternBytes(this.pattern, first * TILE + this.shift, count * TILE);
   }
 
-  /** Patterns come in complementary pairs, and each differs from the last in every byte. */
+  /** Each pattern differs from the last in every byte. They come in complementary pairs. */
   #advance(invert: boolean): void {
     const { seed, mask } = this.before = this.pattern;
-    const complement = invert || this.#writes++ % 2 === 1;
+    const complement = invert || this.#writes++ % 2 !== 0;
     this.pattern = { seed, mask: complement ? mask ^ 0xff : mask + 0x35 & 0xff };
   }
 
@@ -231,11 +236,15 @@ export class Tiles implements Disposable {
 }
 
 /** The bytes that a pattern has from an offset on. */
-export function patternBytes({ seed, mask }: Masked, offset: number, length: number): Uint8Array {
-  const skip = offset % 4;
-  const words = new Int32Array(Math.ceil((skip + length) / 4));
-  addressWords(words, words.length, (offset - skip) / 4, seed);
+export function patternBytes(
+  { seed, mask }: Masked,
+  offset: number,
+  length: number,
+  words = new Int32Array(Math.ceil(length / 4) + 1),
+): Uint8Array {
+  const skip = offset % 4, count = Math.ceil((skip + length) / 4);
+  addressWords(words, count, (offset - skip) / 4, seed);
   const wide = Math.imul(mask, 0x01010101);
-  for (let i = 0; i < words.length; i++) words[i] ^= wide;
+  for (let i = 0; i < count; i++) words[i] ^= wide;
   return new Uint8Array(words.buffer, skip, length);
 }

@@ -60,6 +60,7 @@ Deno.test("a round gives each bit both values at each width, and changes every b
       tiles.forEach((seen, tile) => seen.add(recordedXcd(memory, role, tile)));
     }
   }
+  assert.equal(memory.pattern.mask, 0);
   for (const all of byWidth.values()) {
     const changed = (i) => all.reduce((bits, bytes) => bits | bytes[i] ^ all[0][i], 0);
     assert.ok(last.every((_, i) => changed(i) === 0xff));
