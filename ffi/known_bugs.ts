@@ -30,7 +30,9 @@ export type Repair =
   | "wait-for-both"
   /** An allocation node's memory is allocated when the node is added. */
   | "allocate-early"
-  /** The memset is done one row at a time. */
+  /** The rows are padded in memory from `hipMalloc`. */
+  | "pad-rows"
+  /** The memset is done one row at a time, unless the call can be given what it wants. */
   | "by-rows"
   /** The call is invalid, and the library throws before HIP sees it. */
   | "validate"
@@ -126,6 +128,14 @@ export const KNOWN_BUGS = {
     versions: ["7.2"],
     source: "hip_memory.cpp, hipMemsetD2D16",
     repair: "by-rows",
+  },
+  "pitched-allocation-is-refused": {
+    symptom: "hipMallocPitch and hipMalloc3D are refused",
+    versions: [],
+    suspected: ["5.7", "6.0", "6.1"],
+    source: "https://github.com/ROCm/rocm-systems/issues/6285",
+    repair: "pad-rows",
+    remark: "It takes a GPU without image support, such as MI300.",
   },
   "second-root-starts-early": {
     symptom: "A graph's second root does not wait for the stream's earlier work",

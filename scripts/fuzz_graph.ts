@@ -5,6 +5,7 @@ import {
   type CaseContext,
   expectEqual,
   formatCount,
+  type KnownBug,
   run,
   type Scenario,
   scenario,
@@ -32,11 +33,17 @@ const DEFAULT_RUNS = 1000;
 const FLAGS = {
   seed: { kind: "integer", max: 2 ** 32 - 1, help: "draws the same graphs again (default random)" },
   runs: { kind: "integer", min: 1, max: 1e7, help: `graphs to draw (default ${DEFAULT_RUNS})` },
-  unsteered: { kind: "switch", help: "shrink every failure, even one like a listed bug just met" },
+  unsteered: {
+    kind: "switch",
+    help: "shrink every failure, even one like a listed bug already met",
+  },
   repaired: { kind: "switch", help: "run through the library's repairs, so that all should pass" },
   print: { kind: "switch", help: "print each graph on standard error before it runs" },
   graph: { kind: "text", help: "run just this graph, as a failure prints it" },
 } as const;
+
+/** The listed bugs that this process has met. */
+const met = new Map<KnownBug, Program>();
 
 /** Puts a program in the case's report, as data and for the reader. */
 function show({ record, note }: CaseContext, program: Program, repaired: boolean): void {
@@ -60,6 +67,7 @@ async function hunt(context: CaseContext, batch: Batch, print: boolean): Promise
     programs,
     {
       ...batch,
+      met,
       listed: gpu.backend.knownBugs,
       announce(program, stage) {
         if (print) console.error("%s", format(program));

@@ -213,20 +213,24 @@ export class Execution implements Disposable {
     const origin = this.#newStream();
     return this.#owned.use(origin.capture(() => {
       const start = this.#recorded(origin);
-      const done = new Map<number, Event>();
+      const done = new Map<number, { event: Event; stream: Stream }>();
+      const follow = (waiter: Stream, id: number): void => {
+        const { event, stream } = done.get(id)!;
+        if (stream !== waiter) waiter.wait(event);
+      };
       const lastOn = new Map<number, Stream>();
       for (const [i, node] of nodes.entries()) {
         const parent = node.after.find((id) => lastOn.has(id));
         const stream = i === 0 ? origin : lastOn.get(parent!) ?? this.#newStream();
         if (i > 0 && node.after.length === 0) stream.wait(start);
-        for (const id of node.after) if (id !== parent) stream.wait(done.get(id)!);
+        for (const id of node.after) follow(stream, id);
         const operation = changed(node, changes);
         if (isWork(operation)) this.#queue(operation, stream);
         lastOn.delete(parent!);
         lastOn.set(node.id, stream);
-        done.set(node.id, this.#recorded(stream));
+        done.set(node.id, { event: this.#recorded(stream), stream });
       }
-      for (const [id, stream] of lastOn) if (stream !== origin) origin.wait(done.get(id)!);
+      for (const id of lastOn.keys()) follow(origin, id);
     }));
   }
 

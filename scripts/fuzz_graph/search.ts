@@ -16,6 +16,8 @@ const CHECK_TRIES = 20;
 export interface SearchOptions {
   /** The runtime's listed bugs, which are set aside. */
   readonly listed: ReadonlySet<KnownBug>;
+  /** Those that earlier searches met, each with a shrunk program. This one adds to it. */
+  readonly met?: Map<KnownBug, Program>;
   /** Whether to shrink a failure even if it has the traits of a bug that was already met. */
   readonly unsteered?: boolean;
   /** Whether to run only through the library's repairs. */
@@ -42,7 +44,7 @@ export interface SearchResult {
   comparisons: number;
   /** The programs that ended at an update which the device fairly refused. */
   refusals: number;
-  /** For each listed bug, how many programs were put down to it, and the first of them, shrunk. */
+  /** For each listed bug, how many programs were put down to it, and a shrunk one. */
   setAside: Map<KnownBug, { count: number; shrunk: Program }>;
   /** The first difference that was not set aside. */
   finding?: Finding;
@@ -101,7 +103,12 @@ export async function search(
   options: SearchOptions,
 ): Promise<SearchResult> {
   const result: SearchResult = { agreed: 0, comparisons: 0, refusals: 0, setAside: new Map() };
-  const { setAside } = result;
+  const { met = new Map<KnownBug, Program>() } = options;
+  const putAside = (bug: KnownBug): unknown =>
+    result.setAside.set(bug, {
+      count: 1 + (result.setAside.get(bug)?.count ?? 0),
+      shrunk: met.get(bug)!,
+    });
   for (const [index, original] of programs.entries()) {
     options.announce?.(original, "comparing");
     const probe = (repaired: boolean): Outcome | Promise<Outcome> =>
@@ -116,11 +123,11 @@ export async function search(
     // What the repairs do not put right is no listed bug, whatever it resembles.
     const mended = options.repaired || options.listed.size === 0 ? undefined : await probe(true);
     const repaired = !!(options.repaired || mended?.difference);
-    const met = repaired || options.unsteered
+    const alike = repaired || options.unsteered
       ? undefined
-      : resembledBug(original, outcome, setAside.keys());
-    if (met) {
-      setAside.get(met)!.count++;
+      : resembledBug(original, outcome, met.keys());
+    if (alike) {
+      putAside(alike);
       continue;
     }
     const first = {
@@ -135,8 +142,8 @@ export async function search(
       ? undefined
       : resembledBug(finding.shrunk, finding.outcome, options.listed);
     if (!bug) return { ...result, finding };
-    const { count = 0, shrunk = finding.shrunk } = setAside.get(bug) ?? {};
-    setAside.set(bug, { count: count + 1, shrunk });
+    met.set(bug, finding.shrunk);
+    putAside(bug);
   }
   return result;
 }

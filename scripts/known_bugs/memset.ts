@@ -148,4 +148,16 @@ export const MEMSET_CASES = {
       poisoned.expect(rows, VALUE);
     },
   },
+
+  "pitched-allocation-is-refused": {
+    name: "hipMallocPitch of 256 x 256",
+    run({ gpu, poison }) {
+      const image = gpu.mallocPitch({ widthBytes: 256, height: 256 });
+      expectEqual(image.address !== 0n, true, "Whether there is a pointer");
+      expectEqual(image.pitchBytes >= 256, true, "Whether the pitch holds a row");
+      const poisoned = poison(image);
+      image.memset(VALUE);
+      poisoned.expect(image, VALUE);
+    },
+  },
 } satisfies BugCases;

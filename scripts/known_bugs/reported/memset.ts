@@ -1,6 +1,6 @@
 /** Memset bugs that others have reported. */
 
-import { type CaseBody, expectEqual, HipError } from "../../../mod.ts";
+import { type CaseBody, HipError } from "../../../mod.ts";
 import { report, type ReportedCases } from "../case.ts";
 import { update2dMemset } from "../update.ts";
 import { pitchedNode } from "../memset.ts";
@@ -90,20 +90,6 @@ export const REPORTED_MEMSETS: ReportedCases = {
         poisoned.expect(rows, index + 1);
       }
       other.poisoned.expect(other.view, 0x7a);
-    },
-  },
-
-  "hipMallocPitch of 256 x 256": {
-    symptom: "It gives no memory.",
-    source: report("ROCm/rocm-systems", 6285),
-    remark: "HIP 5.5 to 6.1 refuse it on a GPU without image support, such as MI300.",
-    run({ gpu, poison }) {
-      const image = gpu.mallocPitch({ widthBytes: 256, height: 256 });
-      expectEqual(image.address !== 0n, true, "Whether there is a pointer");
-      expectEqual(image.pitchBytes >= 256, true, "Whether the pitch holds a row");
-      const poisoned = poison(image);
-      image.memset(VALUE);
-      poisoned.expect(image, VALUE);
     },
   },
 
