@@ -20,8 +20,14 @@ export interface Body {
   readonly after: string[];
 }
 
-/** Sums keep their zeros until now, so that the first turn of a loop looks like the others. */
-const PLUS_ZERO = new RegExp(String.raw`(${NOT_CODE})| \+ 0(?![\w.])|(?<![\w.$])0 \+ `, "g");
+/**
+ * Adding zero, and casting an int to an int. They stay until the end, so that a loop's first turn
+ * looks like the others, and its counter gets the argument's type.
+ */
+const NEEDLESS = new RegExp(
+  String.raw`(${NOT_CODE})| \+ 0(?![\w.])|(?<![\w.$])(?:0 \+ |int32_t\((-?\d{1,9})\))`,
+  "g",
+);
 
 function split(name: string): [noun: string, index: number] {
   const [, noun, index] = /^(.*?)(\d+)$/.exec(name)!;
@@ -82,7 +88,8 @@ class BodyWriter implements Loops {
       const own = this.#blocks(statement);
       for (const { code } of own) for (const name of namesIn(code)) used.add(name);
       variables.push(...declares.toReversed());
-      const isTeardown = releases && !culprit && blocks.length === 0 && lines[0]?.startsWith("ok(");
+      const isTeardown = blocks.length === 0 && !culprit && own[0]?.code === lines[0] &&
+        (releases ? lines[0]?.startsWith("ok(") : lines[0] === "ok(hipDeviceSynchronize());");
       if (isTeardown) teardown.push(lines[0]);
       else if (own.length > 0) blocks.push(own);
     }
@@ -112,9 +119,10 @@ class BodyWriter implements Loops {
       });
       return [...bodies, { code: "run_threads();", depth: 0 }];
     }
-    const remarks = [...gaps.map(({ text }) => text), note, culprit && this.#blame];
-    const code = [...remarks.flatMap((text) => text ? comment(text) : []), ...lines].join("\n");
-    return code ? [{ code, depth: 0 }] : [];
+    const remarks = [...gaps.map(({ text }) => text), ...note ? [note] : []];
+    const code = [...remarks.flatMap(comment), ...lines].join("\n");
+    const blame = culprit && this.#blame ? `  // ${this.#blame}` : "";
+    return code ? [{ code: code + blame, depth: 0 }] : [];
   }
 }
 
@@ -125,7 +133,7 @@ export function writeBody(recorded: Recorded, blame?: string): Body {
   const [names, given] = [new Names(), new Map<string, string>()];
   const before: string[] = [];
   const after: string[] = [];
-  const numbered = rename(code.replace(PLUS_ZERO, "$1"), (placeholder) => {
+  const numbered = rename(code.replace(NEEDLESS, "$1$2"), (placeholder) => {
     const constant = writer.constants.get(placeholder);
     if (given.has(placeholder) || !constant && !placeholder.includes("$")) {
       return given.get(placeholder);

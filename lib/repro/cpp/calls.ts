@@ -9,11 +9,12 @@ import type { Path } from "../trace/traits.ts";
 import type { Value } from "../trace/value.ts";
 import { Expressions, Inexpressible, POINTER } from "./expression.ts";
 import { sourceName } from "./headers.ts";
-import type { ModuleWriter } from "./modules.ts";
 import type { Statement, Transcript } from "./statement.ts";
 
 /** AMD's runtime rounds rows up to this. */
 const PITCH_ALIGNMENT = 256n;
+
+type Spelled = readonly (string | undefined)[];
 
 /** One of the case's own calls, which a later step may turn into a check. */
 export class WrittenCall {
@@ -30,14 +31,17 @@ export class WrittenCall {
   readonly #variables = new Map<number, string>();
   #line = 0;
 
-  /** Sends the call before it is made, or ends the program if C++ cannot make it. */
-  constructor(transcript: Transcript, decoder: Decoder, modules: ModuleWriter, call: Call) {
+  /**
+   * Sends the call before it is made, or ends the program if C++ cannot make it. `spelled` has the
+   * arguments whose text is known already.
+   */
+  constructor(transcript: Transcript, decoder: Decoder, call: Call, spelled: Spelled) {
     this.#transcript = transcript;
     this.call = call;
     this.statement = transcript.open();
     this.expressions = new Expressions(transcript, decoder, this.statement);
     try {
-      this.#spellArguments(modules);
+      this.#spellArguments(spelled);
     } catch (error) {
       if (!(error instanceof Inexpressible)) throw error;
       this.#stop(error.message);
@@ -83,7 +87,10 @@ export class WrittenCall {
     }
     this.#bindMembers(outputs);
     for (const [i, value] of outputs.values) this.#bind(this.#variables.get(i)!, value);
-    if (result === 0 && traits.allocates?.rows) this.#keepPitch(traits.allocates.rows);
+    const { at, rows } = traits.allocates ?? {};
+    if (result === 0 && rows && readPath(this.call, rows.width) && readPath(this.call, at!)) {
+      this.#keepPitch(rows);
+    }
     // If the case goes on to wait for ever, this is where.
     if (this.isUnfinishedPoll) return;
     if (result === 0 || SYMBOLS[name].c.returns !== "hipError_t") {
@@ -93,24 +100,20 @@ export class WrittenCall {
     this.spell((call) => `(void)${call};  // The case let ${returned} pass.`, { culprit: false });
   }
 
-  #spellArguments(modules: ModuleWriter): void {
+  #spellArguments(spelled: Spelled): void {
     const { call, expressions } = this;
     const { returns } = SYMBOLS[call.name].c;
     if (returns === "hiprtcResult") throw new Inexpressible("a program of hiprtc's");
-    const isCompiled = modules.loadsCompiled(call);
     call.values.forEach(([parameter, value], i) => {
       if (value.kind === "out") {
         const [variable, argument] = expressions.out(value, parameter);
         this.#variables.set(i, variable);
         return this.#args.push(argument);
       }
-      if (parameter === "image" && !isCompiled) {
+      if (parameter === "image" && !spelled[i]) {
         this.statement.note = "This module is not compiled here, so it suits only its own target.";
       }
-      const known = parameter === "image" && isCompiled
-        ? modules.image
-        : value.kind === "text" && modules.symbol(call, value.text);
-      this.#args.push(known || expressions.of(value, parameter));
+      this.#args.push(spelled[i] ?? expressions.of(value, parameter));
     });
   }
 

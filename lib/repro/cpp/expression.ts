@@ -192,7 +192,8 @@ export class Expressions {
     const initializer = `{${designated.join(", ")}}`;
     if (!byPointer && assigned.length === 0) return type + initializer;
 
-    const variable = this.local(sourceName(type), nounOf(type), ` = ${initializer}`);
+    const noun = /Para?ms$/.test(type) ? "params" : nounOf(type);
+    const variable = this.local(sourceName(type), noun, ` = ${initializer}`);
     for (const name of nestedDims.filter((name) => given.has(`${name}.x`))) {
       this.#say(`${variable}.${name} = ${dim3(`${name}.`)};`);
     }

@@ -1,7 +1,7 @@
 /** The C++ that exported statements call. A file gets only the helpers and headers that it names. */
 
 import { ADDRESS_WORD_SOURCE } from "../../gpu/memory/pattern.ts";
-import { namesIn } from "./text.ts";
+import { namesIn, pack } from "./text.ts";
 
 const HERE = "int line = __builtin_LINE()";
 
@@ -24,12 +24,10 @@ const HEADERS = {
 
 const COMPILE = `
 static Code compile(const char* source, std::vector<const char*> options = {}) {
-  hiprtcProgram program; size_t size;  // Given no target, hiprtc compiles for the current device.
-  if (hiprtcCreateProgram(&program, source, "kernel.hip", 0, nullptr, nullptr) ||
-      hiprtcCompileProgram(program, options.size(), options.data()) || hiprtcGetCodeSize(program, &size))
-    fputs("hiprtc cannot compile the kernels\\n", stderr), _Exit(2);
-  Code code; code.resize(size);
-  return hiprtcGetCode(program, code.data()), hiprtcDestroyProgram(&program), code;
+  hiprtcProgram it; size_t size; Code code;  // Given no target, hiprtc compiles for the current device.
+  if (hiprtcCreateProgram(&it, source, "kernel.hip", 0, 0, 0) || hiprtcCompileProgram(it, options.size(), options.data())
+      || hiprtcGetCodeSize(it, &size)) fputs("hiprtc cannot compile the kernels\\n", stderr), _Exit(2);
+  return code.resize(size), hiprtcGetCode(it, code.data()), hiprtcDestroyProgram(&it), code;
 }`;
 
 const COMPILE_NAMES = `
@@ -157,9 +155,8 @@ static Bytes download(const void* memory, size_t size, ${HERE}) {
     expect: `
 static void expect(const Bytes& got, const Bytes& pattern, ${HERE}) {
   size_t wrong = 0;
-  for (size_t i = 0; i < got.size(); i++)
-    if (int want = pattern[i % pattern.size()]; got[i] != want && wrong++ < 8)
-      fprintf(stderr, "byte %zu is 0x%02x, not 0x%02x\\n", i, got[i], want);
+  for (size_t i = 0, n = pattern.size(); i < got.size(); i++)
+    if (got[i] != pattern[i % n] && wrong++ < 8) fprintf(stderr, "byte %zu is 0x%02x, not 0x%02x\\n", i, got[i], pattern[i % n]);
   if (wrong) fprintf(stderr, "line %d: %zu of %zu bytes are wrong\\n", line, wrong, got.size()), failures++;
 }`,
     repeat: `
@@ -194,7 +191,7 @@ static Bytes address_pattern(unsigned seed, size_t origin, Box box) {
   return bytes;
 }`,
     renew: `
-static void renew(unsigned char*& array, size_t size) { free(array), array = (unsigned char*)calloc(size, 1); }`,
+static void renew(unsigned char*& host, size_t size) { free(host), host = (unsigned char*)calloc(size, 1); }`,
     put_address: "static void put_address(void* to, void* address) { memcpy(to, &address, 8); }",
     arguments: `
 template <class... T> static void** arguments(T... x) { return new void*[sizeof...(T) + 1]{new T(x)...}; }`,
@@ -229,5 +226,9 @@ export function helpersFor(
   const headers = Object.entries(HEADERS)
     .flatMap(([header, words]) => words.some((word) => used.has(word)) ? header : []);
   const all = ["cstdio", "cstdlib", "hip/hip_runtime_api.h", ...headers].sort();
-  return { includes: all.map((header) => `#include <${header}>`), code };
+  const isShort = (text: string): boolean => text.length < 50;
+  return {
+    includes: all.map((header) => `#include <${header}>`),
+    code: [...pack(code.filter(isShort)), ...code.filter((text) => !isShort(text))],
+  };
 }

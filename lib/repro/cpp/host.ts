@@ -4,9 +4,9 @@ import type { HipApi } from "../../../ffi/hip/mod.ts";
 import { formatHex } from "../../gpu/format.ts";
 import { type Call, type Decoder, peek } from "../trace/decode.ts";
 import type { HipObject } from "../trace/registry.ts";
-import { objectsIn } from "../trace/value.ts";
+import { objectsIn, type Value } from "../trace/value.ts";
 import { braced, Expressions, plus, POINTER } from "./expression.ts";
-import { QueuedWork } from "./queued.ts";
+import { isStored, QueuedWork, streamOf } from "./queued.ts";
 import type { Statement, Transcript } from "./statement.ts";
 import { changedStretches, periodOf, same, splitAtConstants, type Stretch } from "./stretches.ts";
 
@@ -91,6 +91,17 @@ export class HostMemory {
       this.#kept.add(block);
       this.#written.add(block);
     }
+  }
+
+  /** A small array that a blocking call only reads needs no variable. Gives its text, if so. */
+  inline(call: Call, value: Value): string | undefined {
+    if (value.kind !== "object" || !value.readOnly || value.object.name) return undefined;
+    const buffer = this.#arrays.get(value.object);
+    const defers = isStored(call) || streamOf(call) !== undefined;
+    if (!(buffer instanceof ArrayBuffer) || buffer.byteLength > INLINE_BYTES || defers) return;
+    const bytes = new Uint8Array(buffer);
+    const hasAddress = !this.#decoder.registry.addressesIn(bytes).next().done;
+    return hasAddress ? undefined : plus(`Bytes{${bytes.join(", ")}}.data()`, value.offset);
   }
 
   /** Allocates the arrays among these, and repeats whatever JavaScript has written. */

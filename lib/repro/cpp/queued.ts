@@ -10,9 +10,16 @@ import { parameterOfType } from "../trace/traits.ts";
 /** Work that takes longer than this may be waiting for the case to go on. */
 const PATIENCE_MS = 2000;
 
-function streamOf({ name, args }: Call): bigint | undefined {
+/** The stream that a call takes, if it takes one. */
+export function streamOf({ name, args }: Call): bigint | undefined {
   const arg = args[parameterOfType(name, "hipStream_t")];
   return arg === undefined ? undefined : BigInt(arg as bigint);
+}
+
+/** Whether a call gives its memory to a graph or to the device, for use at any later time. */
+export function isStored({ name, traits }: Call): boolean {
+  const takes = (type: string): boolean => parameterOfType(name, type) >= 0;
+  return traits.maps || takes("hipGraph_t") || takes("hipGraphNode_t");
 }
 
 /** The streams whose work may be writing host memory. */
@@ -28,11 +35,9 @@ export class QueuedWork {
     this.#api = api;
   }
 
-  /** Whether the memory that a call takes may be used at any later time. */
-  keeps({ name, traits }: Call): boolean {
-    const takes = (type: string): boolean => parameterOfType(name, type) >= 0;
-    return traits.maps || takes("hipGraph_t") || takes("hipGraphNode_t") ||
-      takes("hipStream_t") && this.#capturing.size > 0;
+  /** Whether a call's memory is stored, or becomes so by being captured. */
+  keeps(call: Call): boolean {
+    return isStored(call) || streamOf(call) !== undefined && this.#capturing.size > 0;
   }
 
   /** Whether some of that work was unfinished when last asked about. */

@@ -131,7 +131,15 @@ export class Recorder {
 
   #write(call: Call, loadsCompiled: boolean): WrittenCall | undefined {
     if (call.name === "hipSetDevice" && call.args[0] === this.#device) return undefined;
-    const used = call.values.flatMap(([, value]) => objectsIn(value)).map(({ object }) => object);
+    const spelled = call.values.map(([parameter, value]) =>
+      loadsCompiled && parameter === "image"
+        ? this.#modules.image
+        : value.kind === "text"
+        ? this.#modules.symbol(call, value.text)
+        : this.#host.inline(call, value)
+    );
+    const used = call.values.flatMap(([, value], i) => spelled[i] ? [] : objectsIn(value))
+      .map(({ object }) => object);
     // What the checks made for themselves is released when the case ends.
     if (call.traits.releases && used.some(({ name }) => !name)) {
       const last = this.#calls.at(-1)?.call.name;
@@ -140,8 +148,8 @@ export class Recorder {
       return undefined;
     }
     this.#dropUnfinishedPoll();
-    this.#host.catchUp(loadsCompiled ? [] : used);
-    const written = new WrittenCall(this.transcript, this.decoder, this.#modules, call);
+    this.#host.catchUp(used);
+    const written = new WrittenCall(this.transcript, this.decoder, call, spelled);
     this.#host.expose(written.expressions.relocated);
     if (written.expressions.metCallback && !this.#callback) {
       this.#callback = written.statement;

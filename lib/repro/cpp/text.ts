@@ -2,7 +2,7 @@
 
 import { printable, wrap } from "../report/text.ts";
 
-const WIDTH = 100;
+const WIDTH = 120;
 const ESCAPES: Readonly<Record<string, string>> = {
   "\n": "\\n",
   "\t": "\\t",

@@ -9,7 +9,7 @@ import { type CaseReport, type ExportOutcome, wentWrong } from "../report/schema
 import { printable } from "../report/text.ts";
 import { writeAtomically } from "../report/write.ts";
 import { type RunResult, runWorker } from "./child.ts";
-import { deathOf, OUTSIDE_ANY_CASE } from "./outcome.ts";
+import { deathOf, isPlanned } from "./outcome.ts";
 import { reproduce } from "./reproduce.ts";
 
 /** A program of up to so many lines goes into the report. */
@@ -79,7 +79,7 @@ async function writeCase(
 /** Writes the first case that went wrong, or else the first that passed, and tells its report. */
 export async function exportCase(path: string, runs: readonly RunResult[]): Promise<ExportOutcome> {
   const candidates = runs.flatMap((run) => run.report.cases.map((original) => ({ run, original })))
-    .filter(({ original }) => original.status !== "skip" && original.name !== OUTSIDE_ANY_CASE);
+    .filter(({ original }) => original.status !== "skip" && isPlanned(original));
   const chosen = candidates.find(({ original }) => wentWrong(original)) ?? candidates.at(0);
   const { launcher, report } = chosen?.run ?? runs[0];
   const say = (text: string): void => launcher.printError(printable(text));

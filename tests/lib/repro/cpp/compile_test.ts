@@ -109,7 +109,7 @@ Deno.test("the export of a hang ends at that call, and hangs", {
   ignore: !CAN_BUILD || !LONG,
 }, async () => {
   const { text, said } = await emit(SCRIPT, ["--filter", "a hang", "--timeout", "8"], WITH_GCC);
-  assert.match(text, /timed out here\.\n {2}ok\(hipDeviceSynchronize\(\)\);\n {2}return/);
+  assert.match(text, /ok\(hipDeviceSynchronize\(\)\); .*timed out here\.\n {2}return/);
   assert.match(said, /It hung, so it reproduced the failure/);
 });
 

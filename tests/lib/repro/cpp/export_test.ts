@@ -203,7 +203,7 @@ Deno.test("--emit-cpp writes a case that crashed", { ignore: !CAN_PLANT }, async
   assert.ok(stderr.includes(`Wrote "cases: crash" to ${path} (the first case that went wrong)`));
   assert.match(
     Deno.readTextFileSync(path),
-    /crashed here\.\n {2}ok\(hipMemcpy\(buffer1, \(void\*\)0x8/,
+    /ok\(hipMemcpy\(buffer1, \(void\*\)0x8.*crashed here\./,
   );
 });
 
