@@ -2,6 +2,8 @@
 
 const TOKEN = /^#.*|R"(\w*)\([^]*?\)\1"|"(?:\\.|[^"\\])*"|\d[\w.']*|'(?:\\.|[^'\\])*'|\w+|\S/gm;
 const ATTRIBUTES = ["__attribute__", "__launch_bounds__", "alignas", "decltype"];
+/** What may stand between a function's parameters and its body. */
+const END_OF_FUNCTION = /\)( (const|volatile|noexcept|override|final|&))*( (- >|:|requires) .*)?$/;
 const CLOSERS: Readonly<Record<string, string>> = { "(": ")", "{": "}", "<": ">", "[": "]" };
 
 /** Preprocessed source, cut into words. */
@@ -111,7 +113,8 @@ export function* declarationsOf(tokens: Tokens): Generator<Declaration> {
       scopes.push({ prefix, hasCLinkage: false, isMember: true });
     } else {
       // What follows a closing brace may be the rest of a declaration, such as ", b(2) {}".
-      if (head.length > 1 && head[0] !== "," && (name || !isType)) {
+      const isClear = name ? !opens || END_OF_FUNCTION.test(head.join(" ")) : !isType;
+      if (head.length > 1 && head[0] !== "," && isClear) {
         const [functionName, body] = [name && prefix + name, name && opens ? i : undefined];
         yield { start, head, functionName, body, hasCLinkage, isMember };
       }

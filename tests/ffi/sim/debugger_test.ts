@@ -170,6 +170,7 @@ namespace b = a;
 int onHost;
 inline int unused(int x) { return x + onHost; }
 int alsoUnused() { return unused(1); }
+template <class... P> struct Sized { char k[sizeof...(P) + 1] = {1}, m[sizeof(int)]{2}; };
 template <int N> struct Box;
 template <> struct Box<sizeof(int)> {
   int x, y;
@@ -179,7 +180,7 @@ template <> struct Box<sizeof(int)> {
 template <int N, bool = N < 3> __device__ int below() { return N; }
 __device__ int table[2] = {4, 5};
 extern "C" __global__ void k(int* p) {
-  std::uint8_t onHost = 1;
+  std::uint8_t onHost = Sized<int>().k[0];
   __half h = __float2half(1.5f);
   *p = b::one() + b::two + Box<4>(1).y + table[onHost] + below<2>() + __half2float(__hadd(h, h));
 }`;
