@@ -1,7 +1,7 @@
 /** Events: points in a stream that can be waited for and timed. */
 
 import type { CapturePoint } from "./graph/capture.ts";
-import { poll, type WaitOptions } from "./poll.ts";
+import { poll, waiting, type WaitOptions } from "./poll.ts";
 import { Resource, ResourceState } from "./resource.ts";
 import type { Scope } from "./scope.ts";
 import { stateOf } from "./state.ts";
@@ -108,7 +108,7 @@ export class Event extends Resource {
       options?.signal?.throwIfAborted();
       if (!this.isDone()) await poll(this.#state.device.runtime, () => this.isDone(), options);
     };
-    return this.#state.scope.waiting(wait());
+    return waiting(wait());
   }
 
   /** The device time from an earlier event to this one. Both must have finished. */

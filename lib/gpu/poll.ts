@@ -35,3 +35,20 @@ export function poll(
     setImmediate(turn);
   });
 }
+
+let pending = 0;
+
+/** How many of this thread's `done()` and `run()` calls have not settled. */
+export function pendingWaits(): number {
+  return pending;
+}
+
+/** Counts a wait as pending until it settles. */
+export async function waiting(wait: Promise<void>): Promise<void> {
+  pending++;
+  try {
+    await wait;
+  } finally {
+    pending--;
+  }
+}

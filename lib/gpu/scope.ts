@@ -27,8 +27,6 @@ export class Scope {
   readonly mayRepair: boolean;
   /** Whether its `Gpu` has been disposed. */
   closed = false;
-  /** The `done()` and `run()` calls that have not settled. */
-  readonly pending: Set<Promise<void>> = new Set();
   /** Ends what observes its `Gpu`. */
   readonly observations = new DisposableStack();
   readonly #allowed: ReadonlySet<KnownBug>;
@@ -74,16 +72,6 @@ export class Scope {
   handled(status: number): number {
     if (status !== 0 && !this.exact) this.device.backend.api.hipGetLastError();
     return status;
-  }
-
-  /** Counts a wait as pending until it settles. */
-  async waiting(wait: Promise<void>): Promise<void> {
-    this.pending.add(wait);
-    try {
-      await wait;
-    } finally {
-      this.pending.delete(wait);
-    }
   }
 
   disposeAll(): void {

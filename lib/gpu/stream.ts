@@ -4,7 +4,7 @@ import { type Event, EventState } from "./event.ts";
 import { captureGraph, type CaptureMode } from "./graph/capture.ts";
 import { Graph } from "./graph/graph.ts";
 import { HostCall } from "./graph/host.ts";
-import type { WaitOptions } from "./poll.ts";
+import { waiting, type WaitOptions } from "./poll.ts";
 import { stateOf } from "./state.ts";
 import { StreamFacade, StreamState } from "./stream_state.ts";
 
@@ -55,7 +55,7 @@ export class Stream extends StreamFacade {
 
   /** Resolves once all queued work has finished, and leaves the event loop free meanwhile. */
   done(options?: WaitOptions): Promise<void> {
-    return this.#state.scope.waiting(this.#state.done(options));
+    return waiting(this.#state.done(options));
   }
 
   /** Makes later work on this stream wait for an event, which may be of another device. */

@@ -6,6 +6,7 @@ import type { Kernel, LaunchShape } from "../kernel/kernel.ts";
 import type { CopyEnds } from "../memory/copy.ts";
 import type { MemsetOptions } from "../memory/memset.ts";
 import type { Memory } from "../memory/views.ts";
+import { waiting } from "../poll.ts";
 import { Resource } from "../resource.ts";
 import { stateOf } from "../state.ts";
 import type { Stream } from "../stream.ts";
@@ -69,7 +70,7 @@ export class GraphExec extends Resource {
    * While a graph with a host node runs, other calls throw and disposals are put off.
    */
   run(stream?: Stream): Promise<void> {
-    return this.#state.scope.waiting(this.#run(stream));
+    return waiting(this.#run(stream));
   }
 
   /** Has the runtime do a first launch's preparation now, in a stream's order, and run nothing. */

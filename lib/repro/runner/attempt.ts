@@ -6,8 +6,7 @@ import { PoisonRetries } from "../../check/poison.ts";
 import { progress } from "../../check/steps.ts";
 import { open, type OpenOptions } from "../../gpu/gpu.ts";
 import { observe } from "../../gpu/observer.ts";
-import { Scope } from "../../gpu/scope.ts";
-import { stateOf } from "../../gpu/state.ts";
+import { pendingWaits } from "../../gpu/poll.ts";
 import type { Recording } from "../cpp/recording.ts";
 import { type CaseReport, wentWrong } from "../report/schema.ts";
 import type { Planned } from "./command.ts";
@@ -99,7 +98,7 @@ export async function attempt(
     } catch (error) {
       caught(error);
     }
-    abandoned = tally.awaited > 0 || stateOf(Scope, gpu).pending.size > 0;
+    abandoned = tally.awaited > 0 || pendingWaits() > 0;
     // Disposal could wait for ever on work that needs the event loop.
     if (!abandoned) gpu[Symbol.dispose]();
     else if (!thrown) tally.failed(LEFT_PENDING);

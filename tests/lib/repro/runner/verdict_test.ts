@@ -11,8 +11,14 @@ const statuses = (cases) => cases.map(({ status }) => status).join(" ");
 
 Deno.test("a caught failure or pending work fails its case, and no other", async () => {
   const { code, cases } = await report(DOUBTFUL, only("catches", "leaves", "memory: none"));
-  assert.deepEqual([code, statuses(cases)], [1, "fail fail fail fail pass"]);
-  const reasons = [/One is 1, not 2/, /not hipSuccess/, /checked nothing/, /work pending/];
+  assert.deepEqual([code, statuses(cases)], [1, "fail fail fail fail fail pass"]);
+  const reasons = [
+    /One is 1, not 2/,
+    /not hipSuccess/,
+    /checked nothing/,
+    /work pending/,
+    /pending/,
+  ];
   reasons.forEach((reason, i) => assert.match(cases[i].reason, reason));
 });
 
