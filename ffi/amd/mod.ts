@@ -7,6 +7,7 @@ import { type HipApi, SYMBOLS } from "../hip/mod.ts";
 import { namingPermissions } from "../permission.ts";
 import { Compiler, preloadComgr } from "./compiler.ts";
 import { deviceFacts, explainNoDevice } from "./diagnose.ts";
+import type { CodeObject } from "./elf.ts";
 import { findRuntime, type Loaded } from "./find.ts";
 import { codeFor } from "./image.ts";
 import { type RocmLibrary, supportingLibraries } from "./inventory.ts";
@@ -78,6 +79,9 @@ function install(runtime: Loaded): Installation {
   const targets: string[] = [];
   const target = (device: number) => targets[device] ??= version.deviceTarget(api, device);
 
+  /** Each kernel of a module asks about the same image. */
+  const described = new WeakMap<Uint8Array, CodeObject>();
+
   const backend: Backend = {
     name: "amd",
     instance: runtime,
@@ -96,7 +100,8 @@ function install(runtime: Loaded): Installation {
     fatalOptions: (options) => compiler.fatalOptions(options),
     checkImage: (image, device) => void codeFor(image, target(device), version),
     parameterSizes(image, symbol, _kernel, device) {
-      const sizes = codeFor(image, target(device), version).kernels.get(symbol);
+      if (!described.has(image)) described.set(image, codeFor(image, target(device), version));
+      const sizes = described.get(image)!.kernels.get(symbol);
       if (!sizes) throw new TypeError(`The code object describes no kernel named ${symbol}`);
       return sizes;
     },

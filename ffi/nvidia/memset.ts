@@ -56,6 +56,22 @@ function set2D(
   return toHip(status || (stream === undefined ? finish(dst) : 0));
 }
 
+/** `width` counts elements. */
+function setElements(
+  bits: 16 | 32,
+  dst: bigint,
+  pitch: bigint,
+  value: number,
+  width: bigint,
+  height: bigint,
+  stream?: bigint,
+): number {
+  if (width === 0n || height === 0n) return 0;
+  const rows = [dst, pitch, value, width, height] as const;
+  if (stream !== undefined) return toHip(enter() || cu[`cuMemsetD2D${bits}Async`](...rows, stream));
+  return toHip(enter() || cu[`cuMemsetD2D${bits}_v2`](...rows) || finish(dst));
+}
+
 function set3D(pitched: Uint8Array, value: number, extent: Uint8Array, stream: Stream): number {
   const { ptr, pitch, ysize } = unpack(hipPitchedPtr, pitched);
   const { width, height, depth } = unpack(hipExtent, extent);
@@ -101,12 +117,10 @@ export const memsetCalls: Calls<`hipMemset${string}`> = {
     if (count === 0n) return 0;
     return toHip(enter() || cu.cuMemsetD32Async(dst, value >>> 0, count, stream));
   },
-  hipMemsetD2D16: (dst, ...rest) =>
-    toHip(enter() || cu.cuMemsetD2D16_v2(dst, ...rest) || finish(dst)),
-  hipMemsetD2D32: (dst, ...rest) =>
-    toHip(enter() || cu.cuMemsetD2D32_v2(dst, ...rest) || finish(dst)),
-  hipMemsetD2D16Async: (...args) => toHip(enter() || cu.cuMemsetD2D16Async(...args)),
-  hipMemsetD2D32Async: (...args) => toHip(enter() || cu.cuMemsetD2D32Async(...args)),
+  hipMemsetD2D16: (...args) => setElements(16, ...args),
+  hipMemsetD2D32: (...args) => setElements(32, ...args),
+  hipMemsetD2D16Async: (...args) => setElements(16, ...args),
+  hipMemsetD2D32Async: (...args) => setElements(32, ...args),
   hipMemset2D: (dst, pitch, value, width, height) =>
     set2D(dst, pitch, value, width, height, undefined),
   hipMemset2DAsync: set2D,

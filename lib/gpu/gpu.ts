@@ -1,6 +1,7 @@
 /** Opening a device, and making things on it. */
 
 import type { Backend, BackendName } from "../../ffi/backend.ts";
+import type { CoreApi } from "../../ffi/core.ts";
 import { type HipApi, hipEventBlockingSync, hipEventDisableTiming } from "../../ffi/hip/mod.ts";
 import type { KnownBug } from "../../ffi/known_bugs.ts";
 import { readCString } from "../../ffi/pointer.ts";
@@ -99,9 +100,11 @@ export function open(options: OpenOptions = {}): Gpu {
 
 /** How many devices a backend has. */
 export function deviceCount(backend: Backend): number {
-  const status = backend.api.hipGetDeviceCount(OUT32);
-  if (status !== 0) throw new HipError("hipGetDeviceCount", status);
-  return OUT32[0];
+  const api: CoreApi = backend.api;
+  const status = api.hipGetDeviceCount(OUT32);
+  if (status === 0) return OUT32[0];
+  api.hipGetLastError(); // From HIP 7 it would stay, for other libraries to find.
+  throw new HipError("hipGetDeviceCount", status);
 }
 
 /** An open device. Disposing it disposes everything that was made through it. */
@@ -192,11 +195,11 @@ export class Gpu extends Facade implements Disposable {
     return allocatePitchedBuffer(this.#scope, extent, 3);
   }
 
-  /** Allocates device memory that holds a copy of an array. */
+  /** Allocates device memory that holds a copy of an array. A stream orders both steps. */
   upload(data: ArrayBufferView, options?: StreamOption): DeviceBuffer {
     if (!ArrayBuffer.isView(data)) throw notA("data", "a typed array", data);
     using onFailure = new DisposableStack();
-    const buffer = onFailure.use(this.malloc(data.byteLength));
+    const buffer = onFailure.use(this.malloc(data.byteLength, options));
     buffer.write(data, options);
     onFailure.move();
     return buffer;

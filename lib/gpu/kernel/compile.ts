@@ -28,7 +28,7 @@ export interface CompileOptions {
 
 /** Ways for source to depend on what the cache's key cannot see: a file, or the time. */
 const LOOKS_OUTSIDE =
-  /(#|%:|\?\?=)(\s|\/\*[^]*?\*\/)*(include|import|embed)|__has_(include|embed)|\.inc(bin|lude)|__(DATE|TIME|TIMESTAMP)__/;
+  /(#|%:|\?\?=)(\s|\/\*([^*]|\*(?!\/))*\*\/)*(include|import|embed)|__has_(include|embed)|\.inc(bin|lude)|__(DATE|TIME|TIMESTAMP)__/;
 
 function requireText(name: string, texts: readonly unknown[]): void {
   if (!Array.isArray(texts)) throw notA(name, "an array of strings", texts);

@@ -46,14 +46,20 @@ export function describing(names: readonly string[]): string {
   return names.length === 0 ? "" : `\n${TEMPLATES}${constants.join("")}`;
 }
 
+/** The kinds that each code object holds, by label. */
+const described = new WeakMap<Uint8Array, Map<string, string>>();
+
 /** A kernel's signature, if the code object describes it. `sizes` are those of its parameters. */
 export function signatureIn(
   image: Uint8Array,
   name: string,
   sizes: readonly number[],
 ): ParameterType[] | undefined {
-  const text = new TextDecoder("latin1").decode(image);
-  const kinds = new RegExp(`${labelOf(name)}\0([a-z]*)\0`).exec(text)?.[1];
+  if (!described.has(image)) {
+    const found = new TextDecoder().decode(image).matchAll(/(kinds: \w{8})\0([a-z]*)(?=\0)/g);
+    described.set(image, new Map(found.map(([, label, kinds]) => [label, kinds])));
+  }
+  const kinds = described.get(image)!.get(labelOf(name));
   if (kinds?.length !== sizes.length) return undefined;
   return sizes.map((bytes, i) => {
     const named = ({ s: { bytes }, p: "ptr", b: "bool" } as const)[kinds[i] as "s" | "p" | "b"];

@@ -61,7 +61,8 @@ nvidiaTest("devices are counted, chosen and described", ({ backend }, api) => {
 
 nvidiaTest("null arguments are refused, unless they mean nothing to do", (_, api) => {
   const harmless =
-    /^hip(Memset|Memcpy(2D)?(Async)?$|(Host)?Free|SetDevice|.*Synchronize|StreamQuery)/;
+    /^hip(Memset|Memcpy(2D)?(Async)?$|(Host)?Free|SetDevice|.*Synchronize|StreamQuery|GetLastError)/;
+  const wrong: string[] = [];
   for (const name of Object.keys(api) as (keyof typeof api)[]) {
     if (name.startsWith("hiprtc")) continue;
     const nulls = SYMBOLS[name].parameters.map((type) =>
@@ -74,11 +75,11 @@ nvidiaTest("null arguments are refused, unless they mean nothing to do", (_, api
         : 0
     );
     const status = Reflect.apply(api[name], api, nulls);
-    assert.equal(
-      status === 0,
-      harmless.test(name) && name !== "hipEventSynchronize",
-      `${name}: ${status}`,
-    );
-    if (name.startsWith("hipGraph")) assert.equal(status, hipError_t.hipErrorInvalidValue, name);
+    const shouldPass = harmless.test(name) && name !== "hipEventSynchronize";
+    const isRight = name.startsWith("hipGraph")
+      ? status === hipError_t.hipErrorInvalidValue
+      : (status === 0) === shouldPass;
+    if (!isRight) wrong.push(`${name}: ${status}`);
   }
+  assert.deepEqual(wrong, []);
 });

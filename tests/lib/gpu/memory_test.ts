@@ -222,6 +222,10 @@ Deno.test("upload() and read(type) carry typed values", () => {
   refuses(TypeError, /typed array/, () => gpu.upload([1, 2]));
   refuses(TypeError, /stream must be/, () => gpu.upload(new Uint8Array(1), { stream: 1 }));
   assert.equal(gpu.liveHandles, 1);
+  using stream = gpu.stream();
+  using queued = gpu.upload(Int16Array.of(-7), { stream });
+  stream.synchronize();
+  assert.deepEqual(queued.read(Int16Array), Int16Array.of(-7));
 });
 
 Deno.test("a large read() is whole, although other threads fault its pages in", () => {
