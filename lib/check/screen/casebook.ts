@@ -3,11 +3,11 @@
 import { plural } from "../../gpu/format.ts";
 import type { Diagnosis, Findings } from "../findings.ts";
 import { foundSoFar } from "../steps.ts";
-import type { Failure } from "./failure.ts";
+import type { FailedPhase } from "./failed_phase.ts";
 import type { Cause } from "./inquiry.ts";
-import type { Step } from "./round.ts";
+import type { Phase } from "./round.ts";
 
-/** How often the failures of one kind of step are looked into, while they name nothing. */
+/** How often the failures of one kind of phase are looked into, while they name nothing. */
 const MOST_INQUIRIES = 8;
 const NOUNS = { store: "stores", invert: "stores", atomic: "atomics" } as const;
 
@@ -17,7 +17,7 @@ interface Entry {
   readonly access?: string;
 }
 
-function writesOf({ write }: Step): string {
+function writesOf({ write }: Phase): string {
   return `${write.width}-byte ${NOUNS[write.operation]}`;
 }
 
@@ -25,32 +25,32 @@ function union(lists: readonly (readonly number[] | undefined)[]): number[] {
   return [...new Set(lists.flatMap((list) => list ?? []))].sort((a, b) => a - b);
 }
 
-function entryOf(round: number, failure: Failure, cause?: Cause): Entry {
-  const { step, bit, held, survey: { mismatches } } = failure;
+function entryOf(round: number, failure: FailedPhase, cause?: Cause): Entry {
+  const { phase, bit, held, survey: { mismatches } } = failure;
   const { suspect, xcds = [], ranges, reason } = cause ?? {};
   const read = suspect ? suspect === "reading-xcd" : failure.kind === "bad-readback";
   const kind = read ? "bad-readback" : failure.kind;
-  const loads = `${step.load.width}-byte loads`;
+  const loads = `${phase.load.width}-byte loads`;
   const bytes = plural(mismatches.total, "byte");
-  const what = step.write.operation === "invert" && held.length === 0
+  const what = phase.write.operation === "invert" && held.length === 0
     ? `moving inversions read ${bytes} wrong`
     : read
     ? `${loads} read ${bytes} wrong, but a download found the memory right`
     : kind === "late-write"
-    ? `${writesOf(step)} had not yet landed in ${bytes} when the next launch read them`
+    ? `${writesOf(phase)} had not yet landed in ${bytes} when the next launch read them`
     : kind === "lost-write"
-    ? `${writesOf(step)} never wrote ${bytes}`
-    : `${writesOf(step)} left ${bytes} wrong${bit === undefined ? "" : ` in bit ${bit}`}`;
+    ? `${writesOf(phase)} never wrote ${bytes}`
+    : `${writesOf(phase)} left ${bytes} wrong${bit === undefined ? "" : ` in bit ${bit}`}`;
   const diagnosis: Diagnosis = {
     kind,
     ...suspect && { suspect },
     xcds,
     ...bit !== undefined && !read && { bit },
-    ...ranges ? { ranges } : { widths: [read ? step.load.width : step.write.width] },
+    ...ranges ? { ranges } : { widths: [read ? phase.load.width : phase.write.width] },
     summary: `In round ${round + 1}, ${what}.${reason ? ` ${reason}` : ""}`,
   };
   const findings = { ...failure.findings(read ? "reader" : "writer"), diagnosis };
-  return { findings, access: read ? loads : writesOf(step) };
+  return { findings, access: read ? loads : writesOf(phase) };
 }
 
 /** A named suspect comes first, and wrong bytes before a failure without any. */
@@ -63,21 +63,21 @@ export class Casebook {
   readonly #entries = new Map<string, Entry>();
   readonly #inquiries = new Map<string, number>();
 
-  /** Whether another failure of this step, or of the copies, is worth looking into. */
-  isOpen(step: Step | "copies"): boolean {
-    const key = step === "copies" ? step : writesOf(step);
+  /** Whether another failure of this phase, or of the copies, is worth looking into. */
+  isOpen(phase: Phase | "copies"): boolean {
+    const key = phase === "copies" ? phase : writesOf(phase);
     const settled = [...this.#entries].some((
       [its, { findings: { diagnosis: { suspect, ranges } } }],
     ) => ranges || suspect && its === key);
     return !settled && (this.#inquiries.get(key) ?? 0) < MOST_INQUIRIES;
   }
 
-  /** Adds a step's failure: first as it is, and again once its cause has been looked for. */
-  addFailure(round: number, failure: Failure, cause?: Cause): void {
-    this.#add(writesOf(failure.step), entryOf(round, failure, cause), cause !== undefined);
+  /** Adds a phase's failure: first as it is, and again once its cause has been looked for. */
+  addFailure(round: number, failure: FailedPhase, cause?: Cause): void {
+    this.#add(writesOf(failure.phase), entryOf(round, failure, cause), cause !== undefined);
   }
 
-  /** Adds a failure that is no step's. */
+  /** Adds a failure that is no phase's. */
   addFindings(key: "copies" | "records" | "ecc", findings: Findings): void {
     this.#add(key, { findings: { ...findings, diagnosis: findings.diagnosis! } }, true);
   }

@@ -8,7 +8,7 @@ import { scan } from "../scan.ts";
 import { foundSoFar } from "../steps.ts";
 import type { Patience } from "./inquiry.ts";
 import { TILE } from "./kernels.ts";
-import { SAMPLE_TILES, type Tiles, type Window } from "./tiles.ts";
+import { SAMPLE_TILES, type TileRange, type Tiles } from "./tiles.ts";
 
 /** How often a copy must fail the same way, with the kernels right throughout, to be blamed. */
 const FAILURES = 3;
@@ -21,12 +21,12 @@ interface Miscopy {
 }
 
 /** The sample of a round. It moves through memory from one round to the next. */
-export function sampleOf(memory: Tiles, round: number): Window {
+export function sampleOf(memory: Tiles, round: number): TileRange {
   const count = Math.min(SAMPLE_TILES, memory.count);
   return { first: round * count % (memory.count - count + 1), count };
 }
 
-function download(memory: Tiles, window: Window): Findings {
+function download(memory: Tiles, window: TileRange): Findings {
   const whole = memory.view(window);
   const layout = linear(whole.byteOffset, whole.byteLength);
   // A clean round ends on the plain address pattern, which is the quickest to compare with.
@@ -36,7 +36,7 @@ function download(memory: Tiles, window: Window): Findings {
 }
 
 /** Memory must hold a pattern that a kernel has just found right. */
-function copyBothWays(memory: Tiles, window: Window): Miscopy | undefined {
+function copyBothWays(memory: Tiles, window: TileRange): Miscopy | undefined {
   let findings = download(memory, window);
   if (findings.evidence) {
     return { direction: memory.verify(16, UNMOVED, window) ? "download" : undefined, findings };
@@ -47,7 +47,11 @@ function copyBothWays(memory: Tiles, window: Window): Miscopy | undefined {
   return { direction: findings.evidence ? "upload" : undefined, findings };
 }
 
-function diagnosed({ direction, findings }: Miscopy, window: Window, proven?: boolean): Findings {
+function diagnosed(
+  { direction, findings }: Miscopy,
+  window: TileRange,
+  proven?: boolean,
+): Findings {
   const sample = `the ${formatSize(window.count * TILE)} at offset ${
     formatHex(window.first * TILE)
   }`;
@@ -73,10 +77,10 @@ function diagnosed({ direction, findings }: Miscopy, window: Window, proven?: bo
   return { ...findings, diagnosis };
 }
 
-/** Copies a window out and in, after a clean step. Gives findings if either went wrong. */
+/** Copies a window out and in, after a clean phase. Gives findings if either went wrong. */
 export function testCopies(
   memory: Tiles,
-  window: Window,
+  window: TileRange,
   patience?: Patience,
 ): Findings | undefined {
   const first = copyBothWays(memory, window);

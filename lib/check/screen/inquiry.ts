@@ -1,10 +1,10 @@
-/** Laying a failure on a writing die, a reading die or memory, by doing its step again. */
+/** Laying a failure on a writing die, a reading die or memory, by doing its phase again. */
 
 import { type Attempt, type Blame, blame, type Move } from "../blame.ts";
 import type { BadRange, Suspect } from "../findings.ts";
-import type { Failure } from "./failure.ts";
+import type { FailedPhase } from "./failed_phase.ts";
 import { badRanges } from "./ranges.ts";
-import { type Step, storeOf } from "./round.ts";
+import { type Phase, storeOf } from "./round.ts";
 import { holdsWrongBytes, Survey } from "./survey.ts";
 import type { Mapping, Role, Tiles } from "./tiles.ts";
 
@@ -33,22 +33,22 @@ const UNMOVED: Move = { addresses: 0, workgroups: 0, elsewhere: false };
 const UNFITTING = 4;
 
 /** Moves only the role under suspicion. A die in the other role then keeps to its addresses. */
-function rerun(memory: Tiles, step: Step, role: Role, by: number): boolean {
+function rerun(memory: Tiles, phase: Phase, role: Role, by: number): boolean {
   const moved = <T extends Mapping>(mapping: T, its: Role): T => ({
     ...mapping,
     rotation: mapping.rotation + (its === role ? by : 0),
   });
-  const atomic = step.write.operation === "atomic";
-  if (atomic) memory.write(storeOf(step));
-  memory.write(moved(atomic ? step.write : storeOf(step), "writer"));
+  const atomic = phase.write.operation === "atomic";
+  if (atomic) memory.write(storeOf(phase));
+  memory.write(moved(atomic ? phase.write : storeOf(phase), "writer"));
   // If a runtime let the launches overlap, the slowest or the fastest die would take the blame.
   memory.device.synchronize();
-  return memory.verify(step.load.width, moved(step.load, "reader"));
+  return memory.verify(phase.load.width, moved(phase.load, "reader"));
 }
 
 function pursue(
   memory: Tiles,
-  step: Step,
+  phase: Phase,
   { role, held }: Theory,
   patience: Patience,
 ): Blame | undefined {
@@ -75,7 +75,7 @@ function pursue(
 
   const attempt = (move: Move): Attempt => {
     for (let tries = 1, unfitting = 0;; tries++) {
-      const clean = rerun(memory, step, role, move.addresses), last = !patience(tries);
+      const clean = rerun(memory, phase, role, move.addresses), last = !patience(tries);
       if (clean && !last) continue;
       const seen = observe(move);
       if (latest!.wrongTiles > 0) unfitting++;
@@ -89,10 +89,10 @@ function pursue(
 }
 
 /** Finds what a failure follows. It overwrites memory. */
-export function inquire(memory: Tiles, failure: Failure, patience: Patience): Cause {
-  const { step, held, misread, stale } = failure;
+export function inquire(memory: Tiles, failure: FailedPhase, patience: Patience): Cause {
+  const { phase, held, misread, stale } = failure;
   // An inversion overwrites what it read, so a download cannot say whose fault that was.
-  const overwritten = step.write.operation === "invert";
+  const overwritten = phase.write.operation === "invert";
   const theories = [
     ...held.length > 0 || overwritten ? [BAD_WRITE] : [],
     ...misread.length > 0 ? [BAD_READ] : [],
@@ -100,14 +100,14 @@ export function inquire(memory: Tiles, failure: Failure, patience: Patience): Ca
   ];
   const blames = new Map<Theory, Blame>();
   for (const theory of theories) {
-    const found = pursue(memory, step, theory, patience);
+    const found = pursue(memory, phase, theory, patience);
     if (found) blames.set(theory, found);
     if (found?.follows !== "xcd") continue;
     const suspect = theory.role === "writer" ? "writing-xcd" : "reading-xcd";
     return { suspect, xcds: found.xcds, reason: found.reason };
   }
 
-  const ranges = badRanges(memory, step, overwritten ? [...held, ...misread] : held, patience);
+  const ranges = badRanges(memory, phase, overwritten ? [...held, ...misread] : held, patience);
   if (ranges) return { suspect: "memory", xcds: [], ...ranges };
   const everywhere = memory.xcds.length > 1 &&
     Object.values(failure.survey.shares).every(({ mismatches }) =>

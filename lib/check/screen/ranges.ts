@@ -7,7 +7,7 @@ import type { BadRange } from "../findings.ts";
 import { ownerOf } from "./alias.ts";
 import type { Patience } from "./inquiry.ts";
 import { TILE } from "./kernels.ts";
-import { type Step, storeOf } from "./round.ts";
+import { type Phase, storeOf } from "./round.ts";
 import { readTile, recordedXcd } from "./survey.ts";
 import { LINE, type Tiles } from "./tiles.ts";
 
@@ -104,15 +104,15 @@ function explain(ranges: BadRange[], aliases: Map<number, number>): string {
  */
 export function badRanges(
   memory: Tiles,
-  step: Step,
+  phase: Phase,
   wrongTiles: readonly number[],
   patience: Patience,
 ): { ranges: BadRange[]; reason: string } | undefined {
   // A wrong byte of a shifted tile may lie in the next one.
-  const near = wrongTiles.flatMap((tile) => step.write.shift ? [tile, tile + 1] : [tile]);
+  const near = wrongTiles.flatMap((tile) => phase.write.shift ? [tile, tile + 1] : [tile]);
   const tiles = new Set(near.filter((tile) => tile < memory.count));
   const sightings = new Sightings(memory);
-  const { xcds, turn } = memory, own = storeOf(step).width;
+  const { xcds, turn } = memory, own = storeOf(phase).width;
   for (let tries = 0, cycle = 0; tiles.size > 0 && patience(tries); cycle++) {
     for (let i = 0; i < 2 * turn; i++, tries++) {
       const width = (i >> 1) + cycle & 1 ? own : own === 16 ? 4 : 16;

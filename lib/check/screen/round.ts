@@ -4,7 +4,7 @@ import { type Width, WIDTHS } from "./kernels.ts";
 import type { Mapping, Write } from "./tiles.ts";
 
 /** One pass that changes all of memory, and one that checks it. */
-export interface Step {
+export interface Phase {
   readonly write: Write;
   readonly load: Mapping & { readonly width: Width };
 }
@@ -20,8 +20,8 @@ function stores(width: Width): [shifted: Plan, aligned: Plan] {
 
 const [SHIFTED, ALIGNED] = stores(16);
 
-// An inversion or an atomic works on what the step before it left, so it has that step's shift.
-// The last step is aligned, as the copies after it need.
+// An inversion or an atomic works on what the phase before it left, so it has that phase's shift.
+// The last phase is aligned, as the copies after it need.
 const PLANS: readonly Plan[] = [
   SHIFTED,
   { ...SHIFTED, operation: "atomic", width: 8 },
@@ -33,10 +33,10 @@ const PLANS: readonly Plan[] = [
 ];
 
 /**
- * The steps of a round, where workgroups go round `turn` XCDs. Writers and readers move on at each
- * step and each round, and their distance changes, so that every pairing comes up in time.
+ * The phases of a round, where workgroups go round `turn` XCDs. Writers and readers move on at each
+ * phase and each round, and their distance changes, so that every pairing comes up in time.
  */
-export function stepsOf(round: number, turn: number): Step[] {
+export function phasesOf(round: number, turn: number): Phase[] {
   return PLANS.map((plan, i) => {
     const distance = 1 + (i + Math.floor(round / turn)) % Math.max(turn - 1, 1);
     return {
@@ -49,7 +49,7 @@ export function stepsOf(round: number, turn: number): Step[] {
   });
 }
 
-/** The plain store that a step's write builds on, or is. */
-export function storeOf({ write }: Step): Write {
+/** The plain store that a phase's write builds on, or is. */
+export function storeOf({ write }: Phase): Write {
   return write.operation === "store" ? write : { ...write, operation: "store", width: 16 };
 }

@@ -8,10 +8,10 @@ import { found, progress } from "../steps.ts";
 import { Casebook } from "./casebook.ts";
 import { sampleOf, testCopies } from "./copies.ts";
 import { type EccCounts, EccWatch } from "./ecc.ts";
-import { Failure } from "./failure.ts";
+import { FailedPhase } from "./failed_phase.ts";
 import { inquire, type Patience } from "./inquiry.ts";
 import { TILE, WIDTHS } from "./kernels.ts";
-import { type Step, stepsOf } from "./round.ts";
+import { type Phase, phasesOf } from "./round.ts";
 import { allocateTiles } from "./size.ts";
 import { Survey } from "./survey.ts";
 import type { Tiles } from "./tiles.ts";
@@ -110,36 +110,36 @@ class Rounds {
   run(): void {
     const memory = this.#memory;
     let clean = true, lastRight = true;
-    const steps = stepsOf(this.done, memory.turn);
-    const [{ write: first }] = steps;
+    const phases = phasesOf(this.done, memory.turn);
+    const [{ write: first }] = phases;
     memory.reseed(this.#seed + this.done >>> 0, {
       rotation: first.rotation + 1,
       descending: first.descending,
     });
-    for (const step of steps) {
+    for (const phase of phases) {
       // What builds on wrong data would take the blame for it.
-      if (step.write.operation !== "store" && !lastRight) continue;
+      if (phase.write.operation !== "store" && !lastRight) continue;
       this.#progress("");
-      memory.write(step.write);
-      const vouched = memory.verify(step.load.width, step.load);
-      lastRight = vouched || this.#examine(step);
+      memory.write(phase.write);
+      const vouched = memory.verify(phase.load.width, phase.load);
+      lastRight = vouched || this.#examine(phase);
       clean &&= vouched;
       this.bytesChecked += memory.byteLength;
-      this.#atomics ||= step.write.operation === "atomic";
+      this.#atomics ||= phase.write.operation === "atomic";
     }
     if (!clean || !this.#copy()) this.failed++;
     this.done++;
   }
 
-  /** Looks into a step that was not clean, and says whether its data was right. */
-  #examine(step: Step): boolean {
+  /** Looks into a phase that was not clean, and says whether its data was right. */
+  #examine(phase: Phase): boolean {
     const { casebook } = this, memory = this.#memory;
     const survey = new Survey(memory);
     if (survey.wrongTiles === 0) {
       const diagnosis: Diagnosis = { kind: "corrupted", xcds: [], summary: DAMAGED_RECORDS };
       casebook.addFindings("records", withoutWrongBytes(memory.byteLength, diagnosis));
-    } else if (casebook.isOpen(step)) {
-      const failure = new Failure(memory, step, survey);
+    } else if (casebook.isOpen(phase)) {
+      const failure = new FailedPhase(memory, phase, survey);
       casebook.addFailure(this.done, failure);
       casebook.addFailure(this.done, failure, inquire(memory, failure, this.#patience));
     }

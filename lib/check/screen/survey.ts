@@ -1,4 +1,4 @@
-/** After a step that was not clean: which tiles were wrong, and which XCDs had them. */
+/** After a phase that was not clean: which tiles were wrong, and which XCDs had them. */
 
 import { Buffer } from "node:buffer";
 import type { BufferView } from "../../gpu/memory/views.ts";
@@ -73,7 +73,7 @@ export function recordedXcd(memory: Tiles, role: Role, tile: number): number | u
   return xcd === UNKNOWN ? undefined : xcd;
 }
 
-/** What the kernels noted in the last step. It takes one bit of host memory for each tile. */
+/** What the kernels noted in the last phase. It takes one bit of host memory for each tile. */
 export class Survey {
   readonly mismatches: Mismatches;
   readonly wrong: Bits;

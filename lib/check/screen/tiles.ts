@@ -50,7 +50,7 @@ export interface Write extends Mapping {
 }
 
 /** Consecutive tiles. */
-export interface Window {
+export interface TileRange {
   readonly first: number;
   readonly count: number;
 }
@@ -77,7 +77,7 @@ export class Tiles implements Disposable {
   readonly misses: DeviceBuffer;
   /** The device's XCDs. */
   readonly xcds: readonly number[];
-  /** A bit for each XCD that has done a part of a clean step. */
+  /** A bit for each XCD that has done a part of a clean phase. */
   seenXcds = 0;
   bytesMoved = 0;
   /** Host memory for one transfer at a time. New arrays would pile up, and be slow to touch. */
@@ -136,7 +136,7 @@ export class Tiles implements Disposable {
   }
 
   /** Queues a pass that compares memory with the pattern. */
-  load(width: Width, mapping: Mapping, window: Window = { first: 0, count: this.count }): void {
+  load(width: Width, mapping: Mapping, window: TileRange = { first: 0, count: this.count }): void {
     this.#launch("load", width, "reader", mapping, window);
   }
 
@@ -144,7 +144,7 @@ export class Tiles implements Disposable {
   verify(
     width: Width,
     mapping: Mapping,
-    window: Window = { first: 0, count: this.count },
+    window: TileRange = { first: 0, count: this.count },
   ): boolean {
     this.load(width, mapping, window);
     const { reader } = this.records, writer = this.#uploaded ? reader : this.records.writer;
@@ -172,7 +172,7 @@ export class Tiles implements Disposable {
   }
 
   /** Moves on to the next pattern, and gives it to these tiles alone, through the copy engine. */
-  upload(...windows: Window[]): void {
+  upload(...windows: TileRange[]): void {
     this.#advance(false);
     this.#uploaded = true;
     for (const view of windows.map((window) => this.view(window))) {
@@ -190,12 +190,12 @@ export class Tiles implements Disposable {
     return Math.min(this.count, MOST_WORKGROUPS);
   }
 
-  view({ first, count }: Window): BufferView {
+  view({ first, count }: TileRange): BufferView {
     return this.data.subarray(first * TILE + this.shift, (first + count) * TILE + this.shift);
   }
 
   /** What some tiles should hold. */
-  expected({ first, count }: Window): Uint8Array {
+  expected({ first, count }: TileRange): Uint8Array {
     return patternBytes(this.pattern, first * TILE + this.shift, count * TILE);
   }
 
@@ -206,7 +206,13 @@ export class Tiles implements Disposable {
     this.pattern = { seed, mask: complement ? mask ^ 0xff : mask + 0x35 & 0xff };
   }
 
-  #launch(operation: Operation, width: Width, role: Role, mapping: Mapping, window: Window): void {
+  #launch(
+    operation: Operation,
+    width: Width,
+    role: Role,
+    mapping: Mapping,
+    window: TileRange,
+  ): void {
     const name = `${operation}_${width}`;
     if (!this.#kernels.has(name)) {
       this.#kernels.set(name, this.device.shared(screenModule).kernel(name, PASS));

@@ -122,7 +122,7 @@ test("finds one wrong byte, also from a weak cell", () => {
 });
 
 test("blames the copy path only if a copy fails again while kernels do not", () => {
-  for (const fault of ["flip:op=download,every=1", "drop:op=download,at=70001", "drop:op=upload"]) {
+  for (const fault of ["flip:op=download,every=1", "flip:op=download,at=70001", "drop:op=upload"]) {
     assert.deepEqual(laidOn(fault), ["copy-path", [], undefined], fault);
   }
   assert.deepEqual(laidOn("stale"), [undefined, [], undefined]);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { ownerOf } from "../../../../lib/check/screen/alias.ts";
-import { stepsOf } from "../../../../lib/check/screen/round.ts";
+import { phasesOf } from "../../../../lib/check/screen/round.ts";
 import { allocateTiles, shareOfHost } from "../../../../lib/check/screen/size.ts";
 import { recordedXcd } from "../../../../lib/check/screen/survey.ts";
 import { patternBytes } from "../../../../lib/check/screen/tiles.ts";
@@ -49,7 +49,7 @@ Deno.test("a round gives each bit both values at each width, and changes every b
   const xcds = { writer: byTile(), reader: byTile() }, byWidth = new Map();
   memory.reseed(7, { rotation: 0 });
   let last = read();
-  for (const { write, load } of stepsOf(0, memory.turn)) {
+  for (const { write, load } of phasesOf(0, memory.turn)) {
     memory.write(write);
     assert.ok(memory.verify(load.width, load));
     const now = read();
@@ -71,11 +71,11 @@ Deno.test("a round gives each bit both values at each width, and changes every b
 
 Deno.test("a round moves writers and readers over any number of XCDs, and in time pairs them all", () => {
   for (const turn of [2, 3, 4, 6, 8]) {
-    const steps = stepsOf(0, turn).filter(({ write }) => !write.descending);
+    const phases = phasesOf(0, turn).filter(({ write }) => !write.descending);
     for (const role of ["write", "load"]) {
-      assert.ok(new Set(steps.map((step) => step[role].rotation)).size > 1);
+      assert.ok(new Set(phases.map((phase) => phase[role].rotation)).size > 1);
     }
-    const pairs = Array.from({ length: turn * turn }, (_, round) => stepsOf(round, turn).at(-1));
+    const pairs = Array.from({ length: turn * turn }, (_, round) => phasesOf(round, turn).at(-1));
     const distinct = new Set(pairs.map(({ write, load }) => `${write.rotation} ${load.rotation}`));
     assert.equal(distinct.size, turn * (turn - 1));
   }

@@ -1,4 +1,4 @@
-/** A step's wrong bytes as findings, taken before anything overwrites them. */
+/** A phase's wrong bytes as findings, taken before anything overwrites them. */
 
 import { asRead } from "../diagnose.ts";
 import { Collector } from "../evidence.ts";
@@ -7,13 +7,13 @@ import { xcdRows } from "../records.ts";
 import { Bytes } from "../reference.ts";
 import { ELSEWHERE } from "../runs.ts";
 import { TILE } from "./kernels.ts";
-import type { Step } from "./round.ts";
+import type { Phase } from "./round.ts";
 import { holdsWrongBytes, readTile, type Survey } from "./survey.ts";
 import { patternBytes, type Role, type Tiles } from "./tiles.ts";
 
-/** A step in which a kernel read wrong bytes. */
-export class Failure {
-  readonly step: Step;
+/** A phase in which a kernel read wrong bytes. */
+export class FailedPhase {
+  readonly phase: Phase;
   readonly survey: Survey;
   /** Of the first wrong tiles, those that a download found wrong too, and those it found right. */
   readonly held: number[] = [];
@@ -23,9 +23,9 @@ export class Failure {
   readonly #memory: Tiles;
   readonly #evidence: Evidence;
 
-  constructor(memory: Tiles, step: Step, survey: Survey) {
+  constructor(memory: Tiles, phase: Phase, survey: Survey) {
     this.#memory = memory;
-    this.step = step;
+    this.phase = phase;
     this.survey = survey;
     this.stale = survey.mismatches.stillPoison >= survey.mismatches.corrupted;
     for (const { tile } of survey.samples) {
@@ -81,7 +81,8 @@ export class Failure {
     }
     const { evidence } = collector.finish(undefined);
     for (const byte of evidence.first) {
-      const xcd = shares.writer.xcdAt(Math.floor((byte.offset - memory.shift) / TILE));
+      const tile = Math.floor((byte.offset - memory.shift) / TILE);
+      const xcd = this.held.includes(tile) ? shares.writer.xcdAt(tile) : undefined;
       if (xcd !== undefined) byte.xcd = xcd;
     }
     const rangeCount = evidence.rangeCount + wrongTiles - samples.length;
