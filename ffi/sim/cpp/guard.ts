@@ -39,11 +39,16 @@ SIM_UNWATCHED static void onSignal(int signal, SignalInfo* info, Word* context) 
 SIM_EXPORT SIM_UNWATCHED int hip_sim_guard(decltype(hip_sim_launch)* run, const Kernel* kernel, Launch* launch,
                                            const char* packed, const Fault* planted, const Region* allocations) {
   constexpr int SIGINFO = 4, ONSTACK = 0x08000000, NODEFER = 0x40000000;
-  static bool installed;
-  if (!installed && !__sync_lock_test_and_set(&installed, true)) {
+  static volatile bool installed;
+  if (!installed) {
     const Action action = {onSignal, {}, SIGINFO | ONSTACK | NODEFER, nullptr};
     const int signals[] = {4, 5, 7, 8, 11};  // SIGILL, SIGTRAP, SIGBUS, SIGFPE and SIGSEGV
-    for (int signal : signals) setAction(signal, &action, previous + signal);
+    for (int signal : signals) {
+      Action old;
+      setAction(signal, &action, &old);
+      if (old.handler != onSignal) previous[signal] = old;  // Another thread may have been first.
+    }
+    installed = true;
   }
   Guard mine = {{}, launch, 0};
   guard = &mine;

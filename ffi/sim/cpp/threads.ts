@@ -71,7 +71,9 @@ SIM_UNWATCHED static void splitWorkgroup() {
   split = true;
   current = leader = threadNumber();
   threadCount = blockDim.x * blockDim.y * blockDim.z;
-  for (unsigned i = 0; i < ${MAX_THREADS}; i++) states[i] = i < leader || i >= threadCount ? FINISHED : READY;
+  for (unsigned i = 0; i < threadCount || i % LANES; i++) {
+    states[i] = i < leader || i >= threadCount ? FINISHED : READY;
+  }
   for (unsigned i = leader + 1; i < threadCount; i++) {
     prepare(threads[i].context, stacks + i * STACK_BYTES, STACK_BYTES, fiberMain);
   }
