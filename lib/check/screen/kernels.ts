@@ -1,11 +1,13 @@
 /** The screen's kernels. Each makes one pass over memory, with accesses of one width. */
 
-import { ADDRESS_WORD_SOURCE } from "../../gpu/memory/pattern.ts";
+import { ADDRESS_WORD_SOURCE, POISON } from "../../gpu/memory/pattern.ts";
 import { RECORD_SOURCE, UNKNOWN } from "../records.ts";
 
 /** The bytes that a workgroup takes at a time, and that one record covers. */
 export const TILE = 16 * 1024;
 export const THREADS = 256;
+/** What both words of a tile's `Miss` begin as. Zero is too common a result of a bad load. */
+export const NO_MISS = POISON * 0x01010101;
 
 /** What a pass does to each element. `invert` checks it and then stores its complement. */
 export type Operation = "load" | "store" | "invert" | "atomic";
@@ -37,7 +39,7 @@ struct Pass { u32 first, tiles, rotation, descending, shift, tag; Pattern now, b
 
 // Either word marks its tile as wrong, so a die that loses atomics, or stores, cannot hide a miss.
 struct alignas(8) Miss {
-  u32 counts;  // Those bytes that still held the pattern before << 16 | wrong bytes.
+  u32 counts;  // Grows by wrong bytes, and by those that still held the pattern before << 16.
   u32 sample;  // Offset << 16 | expected << 8 | actual.
   INLINE void compare(u32 actual, u32 expected, u32 before, u32 offset) {
 #pragma unroll 1
@@ -148,7 +150,7 @@ extern "C" __global__ void vouch(const u32* writers, const u32* readers, const u
   u32 seen = 0;
   for (u32 tile = first + thread; tile < first + tiles; tile += gridDim.x * ${THREADS}) {
     seen |= 1u << xcd_in(writers[tile], writer_tag) | 1u << xcd_in(readers[tile], reader_tag);
-    if (misses[tile]) seen |= 1u << ${UNKNOWN};
+    if (misses[tile] != ${NO_MISS}u * 0x100000001ull) seen |= 1u << ${UNKNOWN};
   }
   if (!(seen >> ${UNKNOWN})) words[thread] = ~seen << 16 | seen;
 }`;

@@ -6,7 +6,7 @@ import { Bits } from "../bits.ts";
 import { mismatchesOf } from "../evidence.ts";
 import type { MemoryMap, Mismatches, WrongByte } from "../findings.ts";
 import { UNKNOWN, writerIn } from "../records.ts";
-import { TILE } from "./kernels.ts";
+import { NO_MISS, TILE } from "./kernels.ts";
 import type { Role, Tiles } from "./tiles.ts";
 
 /** Tiles whose records are downloaded at once. */
@@ -96,8 +96,8 @@ export class Survey {
       const wrong = perTile.subarray(0, memory.count - first).fill(0);
       const misses = download(memory, memory.misses, 2 * first, 2 * wrong.length);
       for (let i = 0; i < wrong.length; i++) {
-        const tile = first + i, count = misses[2 * i], sample = misses[2 * i + 1];
-        if ((count | sample) === 0) continue;
+        const tile = first + i, count = misses[2 * i] - NO_MISS >>> 0, sample = misses[2 * i + 1];
+        if (count === 0 && sample === NO_MISS) continue;
         // The fault may have hit the count too.
         total += wrong[i] = Math.min(count & 0xffff || 1, TILE);
         stale += Math.min(count >>> 16, wrong[i]);

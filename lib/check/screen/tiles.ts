@@ -9,7 +9,7 @@ import {
   type DeviceBuffer,
   type HostBuffer,
 } from "../../gpu/memory/buffers.ts";
-import { addressWords } from "../../gpu/memory/pattern.ts";
+import { addressWords, POISON } from "../../gpu/memory/pattern.ts";
 import type { BufferView } from "../../gpu/memory/views.ts";
 import type { Scope } from "../../gpu/scope.ts";
 import { probeXcds } from "../../gpu/xcd.ts";
@@ -90,7 +90,7 @@ export class Tiles implements Disposable {
   readonly #vouch: Kernel<typeof VOUCH>;
   readonly #kernels = new Map<string, Kernel<typeof PASS>>();
   #writes = 0;
-  #missesAreZero = false;
+  #missesAreClear = false;
   #uploaded = false;
 
   constructor(scope: Scope, count: number) {
@@ -164,7 +164,7 @@ export class Tiles implements Disposable {
     this.device.synchronize();
     let seen = 0;
     for (const word of words) {
-      if ((word >>> 16 ^ word & 0xffff) !== 0xffff) return this.#missesAreZero = false;
+      if ((word >>> 16 ^ word & 0xffff) !== 0xffff) return this.#missesAreClear = false;
       seen |= word & 0xffff;
     }
     this.seenXcds |= seen;
@@ -217,8 +217,8 @@ export class Tiles implements Disposable {
     if (!this.#kernels.has(name)) {
       this.#kernels.set(name, this.device.shared(screenModule).kernel(name, PASS));
     }
-    if (!this.#missesAreZero) this.misses.memset(0);
-    this.#missesAreZero = true;
+    if (!this.#missesAreClear) this.misses.memset(POISON);
+    this.#missesAreClear = true;
     const records = Object.assign(this.records[role], { tag: nextTag(), mapping });
     const grid = Math.min(window.count, MOST_WORKGROUPS);
     const pass = Uint32Array.of(

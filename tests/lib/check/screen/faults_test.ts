@@ -70,6 +70,8 @@ test("names a die that also spoils the screen's own records and counts", () => {
     laidOn("flip:op=load,xcd=0,width=any,every=1;drop:op=atomic,xcd=0,every=1"),
     ["reading-xcd", [0], WIDTHS],
   );
+  // The die that reads the counts of wrong bytes reads zeros.
+  assert.deepEqual(laidOn("drop:op=load,xcd=0,width=8,every=1"), ["reading-xcd", [0], [8]]);
 });
 
 test("fails, and names nothing, where no atomic lands or only a record is damaged", () => {
