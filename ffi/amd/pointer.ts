@@ -11,19 +11,20 @@ export function memoryAt(
   version: HipVersion,
   address: bigint,
 ): KnownMemory | undefined {
-  const names = ["MEMORY_TYPE", "IS_MANAGED", "DEVICE_ORDINAL", "RANGE_START_ADDR"] as const;
-  const answers = new BigUint64Array(names.length);
-  const failed = names.some((name, i) =>
-    api.hipPointerGetAttribute(
-      addressOf(answers) + BigInt(8 * i),
-      hipPointer_attribute[`HIP_POINTER_ATTRIBUTE_${name}`],
-      address,
-    )
-  );
-  // HIP_POINTER_ATTRIBUTE_RANGE_SIZE has only 32 bits in some versions.
   const [base, size] = [new BigUint64Array(1), new BigUint64Array(1)];
-  if (failed || api.hipMemGetAddressRange(base, size, address)) return void api.hipGetLastError();
-  const [type, isManaged, device, start] = answers;
+  const names = ["MEMORY_TYPE", "IS_MANAGED", "DEVICE_ORDINAL"] as const;
+  const answers = new BigUint64Array(names.length);
+  // The range comes first: asked for the type of an unknown address, HIP reads from it.
+  const failed = api.hipMemGetAddressRange(base, size, address) ||
+    names.some((name, i) =>
+      api.hipPointerGetAttribute(
+        addressOf(answers) + BigInt(8 * i),
+        hipPointer_attribute[`HIP_POINTER_ATTRIBUTE_${name}`],
+        address,
+      )
+    );
+  if (failed) return void api.hipGetLastError();
+  const [type, isManaged, device] = answers;
   const kind = isManaged ? "managed" : version.isHostMemory(Number(type)) ? "pinned" : "device";
-  return { kind, device: Number(device), end: start + size[0] };
+  return { kind, device: Number(device), end: base[0] + size[0] };
 }

@@ -70,7 +70,8 @@ export function orderedCalls(machine: Machine): Pick<Handlers, `hip${"Malloc" | 
       if (capture) return capture.record(stream, checkFreeNode(machine, address));
       const allocation = machine.heap.find(Number(address)) ?? refuse();
       demand(allocation.address === Number(address));
-      stream.finish();
+      // Another stream may wrongly be using it still, and must not take the process down.
+      machine.finishAll();
       machine.heap.free(allocation);
     },
   };

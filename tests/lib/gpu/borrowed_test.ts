@@ -70,7 +70,7 @@ Deno.test("adopt() learns the memory's kind and bounds, and never frees it", () 
     assertBytes(buffer.subarray(97), [1, 2, 2]);
   }
   const pageable = new Uint8Array(2 ** 20);
-  for (const address of [0n, -1n, 2n ** 64n, addressOf(pageable)]) {
+  for (const address of [0n, 4096n, -1n, 2n ** 64n, addressOf(pageable)]) {
     refuses(RangeError, /knows of no memory/, () => owner.adopt(address, 1));
   }
   refuses(TypeError, /a bigint/, () => owner.adopt(4096, 1));

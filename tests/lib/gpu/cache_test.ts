@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { open } from "../../../mod.ts";
 import { cacheFolder, readCache, writeCache } from "../../../lib/gpu/kernel/cache.ts";
 import { BACKEND, temporaryFolder } from "../../support.ts";
-import { isolated, kernels } from "./helpers.ts";
+import { isolated, kernels, readsOptionVariables } from "./helpers.ts";
 
 /** Points the cache at an empty folder until the end of the `using` scope. */
 function emptyCache() {
@@ -95,7 +95,7 @@ Deno.test("nothing is cached that a file or the time could change", () => {
 
 Deno.test(
   "a header that a variable brings in is read afresh",
-  { ignore: BACKEND === "nvidia" },
+  { ignore: BACKEND !== "sim" && !readsOptionVariables() },
   async () => {
     using cache = emptyCache();
     const option = `-include ${cache.path}/mine.h`;

@@ -1,6 +1,7 @@
 /** What the library's tests share. */
 
 import assert from "node:assert/strict";
+import { selectBackend } from "../../../mod.ts";
 
 export const LONG = Deno.env.get("DENO_HIP_TEST_LONG") === "1";
 
@@ -8,6 +9,12 @@ export const LONG = Deno.env.get("DENO_HIP_TEST_LONG") === "1";
 export function seeded(defaultRuns) {
   const setting = (name) => Deno.env.get(`DENO_HIP_TEST_${name}`) || undefined;
   return { numRuns: Number(setting("RUNS") ?? defaultRuns), seed: Number(setting("SEED") ?? 1) };
+}
+
+/** Whether the compiler takes options from `HIPRTC_COMPILE_OPTIONS_APPEND`. */
+export function readsOptionVariables() {
+  const { name, runtimeVersion } = selectBackend();
+  return name === "amd" && parseInt(runtimeVersion) >= 6;
 }
 
 export const ONE = { grid: 1, block: 1 };

@@ -6,6 +6,7 @@ import { spanOf } from "../../../lib/gpu/memory/span.ts";
 
 const isDisposed = (memory) => !ArrayBuffer.isView(memory) && spanOf(memory).allocation.disposed;
 
+const ordered = new WeakSet();
 const PITCHED = { widthBytes: 48, height: 6, depth: 4 };
 const ALLOCATORS = [
   (gpu, bytes) => gpu.malloc(bytes),
@@ -19,6 +20,7 @@ const ALLOCATORS = [
     using stream = gpu.stream();
     const buffer = gpu.malloc(bytes, { stream });
     stream.synchronize();
+    ordered.add(buffer);
     return buffer;
   },
   (gpu, bytes) => gpu.register(new Uint8Array(bytes + 4).subarray(4)),
@@ -114,7 +116,8 @@ class Machine {
 
   dispose({ pool, which }) {
     const resource = pick(this[pool], which);
-    if (resource === this.#busy?.stream) this.#settle();
+    // Stream-ordered memory waits only for the stream that it came from.
+    if (resource === this.#busy?.stream || ordered.has(resource)) this.#settle();
     resource?.[Symbol.dispose]?.();
   }
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { CompileError, hipDeviceAttribute_t, open } from "../../../mod.ts";
 import { BACKEND, SOFT_GPU } from "../../support.ts";
-import { assertBytes, isolated, kernels, ONE, refuses } from "./helpers.ts";
+import { assertBytes, isolated, kernels, ONE, readsOptionVariables, refuses } from "./helpers.ts";
 
 const SOURCE = `
 struct Pair { int a; short b, c; };
@@ -110,7 +110,8 @@ Deno.test("grids and blocks have three dimensions, whose threads count themselve
 Deno.test("a workgroup shares memory across a barrier", () => {
   using gpu = open();
   const compile = () => gpu.compile(REVERSE);
-  if (SOFT_GPU && gpu.backend.knownBugs.has("newer-dynamic-shared-crashes")) {
+  // soft-gpu gives that runtime a newer one's compiler.
+  if (SOFT_GPU && gpu.backend.runtimeVersion.startsWith("6.0.")) {
     return refuses(TypeError, /^Known bug newer-dynamic-shared-crashes/, compile);
   }
   using module = compile();
@@ -274,6 +275,7 @@ Deno.test(
       refuses(CompileError, /end the process/, () => compile("-mllvm", "-help"));
       compile("-mllvm", "-unroll-threshold=7").kernel("k");
     });
+    if (!readsOptionVariables()) return;
     await isolated(() => {
       refuses(CompileError, /-no-such/, () => open().compile("__global__ void k() {}"));
     }, { env: { HIPRTC_COMPILE_OPTIONS_APPEND: "-mllvm -no-such" } });
