@@ -18,7 +18,7 @@ const HEADERS = {
   "sys/prctl.h": ["prctl"],
   "sys/wait.h": ["waitpid"],
   "thread": ["thread"],
-  "unistd.h": ["fork"],
+  "unistd.h": ["fork", "execl"],
   "vector": ["vector"],
 };
 

@@ -148,14 +148,14 @@ export class HostMemory {
       (keeps ? this.#kept : this.#inFlight).add(object);
     }
     this.#queued.follow(call, succeeded, this.#kept.size + this.#inFlight.size > 0);
-    this.accept();
+    this.accept([...this.#inFlight, ...this.#kept]);
     if (!this.#queued.isBusy && !this.#queued.hasCallbacks) this.#inFlight.clear();
     this.#wasPolling = polls === true;
   }
 
   /** Takes every change so far to be one that the program makes by itself. */
-  accept(): void {
-    for (const block of [...this.#inFlight, ...this.#always]) {
+  accept(blocks: Iterable<HipObject> = this.#always): void {
+    for (const block of blocks) {
       const { bytes, known } = this.#watched.get(block) ?? {};
       if (bytes?.length) known!.set(bytes);
     }

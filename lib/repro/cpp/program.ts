@@ -21,7 +21,12 @@ export interface Export extends Pick<Report, "environment" | "env"> {
   /** How the run that was recorded ended. */
   readonly recorded: Pick<CaseReport, "status" | "reason">;
   readonly statements: Recorded;
+  /** How it went when it was built and run, if it did not simply fail as the case did. */
+  readonly tried?: "passed" | "failed scrambled";
 }
+
+/** The variables that have glibc overwrite memory when it is freed. */
+export const SCRAMBLING = { MALLOC_PERTURB_: "165", GLIBC_TUNABLES: "glibc.malloc.tcache_count=0" };
 
 /** A C++ file. */
 export interface Program {
@@ -39,6 +44,15 @@ const OUTCOMES = {
   crash: "crashed",
   timeout: "timed out",
 } as const;
+
+function setenv([name, value]: [string, string]): string {
+  return `setenv(${quote(name)}, ${quote(value)}, 0);`;
+}
+
+const SCRAMBLE = [
+  ...Object.entries(SCRAMBLING).map(setenv),
+  'execl("/proc/self/exe", "repro", nullptr);',
+];
 
 function heading({ path, environment, original }: Export, flags: string, rate: string): string[] {
   const [, stem = "repro", extension = "cpp"] = /([^/]+)\.(cpp|cc|cxx)$/.exec(path) ?? [];
@@ -69,7 +83,12 @@ function heading({ path, environment, original }: Export, flags: string, rate: s
 }
 
 /** Why getting to the end of the program would not show that the case passes. */
-function doubt({ original, recorded }: Export, all: readonly Statement[]): string | undefined {
+function doubt(source: Export, all: readonly Statement[]): string | undefined {
+  const { original, recorded, tried } = source;
+  if (tried === "passed") {
+    return "it passed when it was built and run where the case did not. The failure may depend " +
+      "on timing, or on something else in the script's process";
+  }
   if (all.some(({ gaps }) => gaps.length > 0)) return "it is incomplete";
   if (!all.some(({ checks }) => checks)) return "it has no check";
   if (all.some(({ culprit }) => culprit)) return undefined;
@@ -99,10 +118,14 @@ export function renderProgram(source: Export): Program {
   const statements = new Map(source.statements);
   const all = [...statements.values()].flat();
   const died = recorded.status === "crash" || recorded.status === "timeout";
-  if (died && !all.some(({ culprit, stops }) => culprit || stops)) {
-    const note = "The recorded run ended between calls, so this wait is added for queued work.";
-    const lines = ["ok(hipDeviceSynchronize());"];
-    const wait = { at: -1, lines, declares: [], constants: [], gaps: [], note };
+  if (died && !all.some(({ stops }) => stops)) {
+    // Within a call, it may have been capturing, when no wait is allowed.
+    const isInCall = all.some(({ culprit }) => culprit);
+    const wait = {
+      ...{ at: -1, declares: [], constants: [], gaps: [] },
+      lines: [isInCall ? "(void)hipDeviceSynchronize();" : "ok(hipDeviceSynchronize());"],
+      note: isInCall ? undefined : "The recorded run ended between calls, so this wait is added.",
+    };
     statements.set("", [...statements.get("") ?? [], wait]);
     all.push(wait);
   }
@@ -117,6 +140,9 @@ export function renderProgram(source: Export): Program {
     recorded.status !== original.status &&
     `The run that was recorded, alone in a fresh process, ${OUTCOMES[recorded.status]}. ` +
       (recorded.reason ?? "The failure may need luck, or the cases that ran before it."),
+    source.tried === "failed scrambled" &&
+    "It failed only when freed host memory was overwritten, so it starts again with that turned " +
+      "on. This suggests that the runtime reads memory which is freed or uninitialised.",
     lacksWork
       ? "The program exits 2 whatever it finds, because it lacks some of the case's work."
       : inconclusive && `The program exits 2 and not 0 if nothing fails, because ${inconclusive}.`,
@@ -129,8 +155,10 @@ export function renderProgram(source: Export): Program {
   const [verdict, code] = inconclusive ? ["INCONCLUSIVE", 2] : ["PASSED", 0];
   const main = [
     ...body.declarations,
-    ...Object.entries(env).filter(([, value]) => value !== "")
-      .map(([name, value]) => `setenv(${quote(name)}, ${quote(value)}, 0);`),
+    ...Object.entries(env).filter(([, value]) => value !== "").map(setenv),
+    ...source.tried === "failed scrambled"
+      ? `if (!getenv("MALLOC_PERTURB_")) ${braces(SCRAMBLE.join("\n"))}`.split("\n")
+      : [],
     ...repetition ? repeated(body.lines, repetition, inProcesses === true) : body.lines,
     lacksWork
       ? 'return puts("INCONCLUSIVE"), 2;'

@@ -9,6 +9,8 @@ import { parameterOfType } from "../trace/traits.ts";
 
 /** Work that takes longer than this may be waiting for the case to go on. */
 const PATIENCE_MS = 2000;
+const PAUSE_MS = 0.1;
+const NEVER = new Int32Array(new SharedArrayBuffer(4));
 
 /** The stream that a call takes, if it takes one. */
 export function streamOf({ name, args }: Call): bigint | undefined {
@@ -57,10 +59,12 @@ export class QueuedWork {
 
     const deadline = performance.now() + (this.isBusy ? 0 : PATIENCE_MS);
     if (succeeded && writesHost && stream !== undefined && !polls) this.#busy.add(stream);
-    do {
+    while (true) {
       for (const one of this.#busy) {
         if (this.#api.hipStreamQuery(one) !== hipError_t.hipErrorNotReady) this.#busy.delete(one);
       }
-    } while (this.isBusy && performance.now() < deadline);
+      if (!this.isBusy || performance.now() >= deadline) return;
+      Atomics.wait(NEVER, 0, 0, PAUSE_MS);
+    }
   }
 }

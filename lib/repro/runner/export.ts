@@ -1,7 +1,7 @@
 /** `--emit-cpp`: choosing a case, having a fresh worker record it, and writing and trying the file. */
 
 import type { ThreadKey } from "../cpp/body.ts";
-import { renderProgram } from "../cpp/program.ts";
+import { type Export, type Program, renderProgram } from "../cpp/program.ts";
 import { collect } from "../cpp/recording.ts";
 import type { Statement } from "../cpp/statement.ts";
 import { caseTitle } from "../report/phrases.ts";
@@ -52,28 +52,35 @@ async function writeCase(
   path: string,
   run: RunResult,
   original: CaseReport,
-  announce: (notes: readonly string[]) => void,
+  announcement: string,
+  say: (text: string) => void,
 ): Promise<ExportOutcome> {
   const { environment, env } = run.report;
-  const program = renderProgram({
-    ...await recordCase(run, original),
-    ...{ path, environment, env, original },
-  });
-  const lines = program.text.split("\n").length;
-  if (lines > MOST_LINES) {
-    throw new Refusal(`it would have more than ${MOST_LINES} lines, since few calls make a loop`);
-  }
-  try {
-    writeAtomically(path, program.text);
-  } catch (error) {
-    throw new Refusal((error as Error).message);
-  }
-  announce(program.notes);
-  const { note, ...tried } = await reproduce(program, run, original);
-  run.launcher.printError(printable(`  ${note}`));
+  const source = { ...await recordCase(run, original), path, environment, env, original };
+  const write = (tried?: Export["tried"]): Program & { lines: number } => {
+    const program = renderProgram({ ...source, tried });
+    const lines = program.text.split("\n").length;
+    if (lines > MOST_LINES) {
+      throw new Refusal(`it would have more than ${MOST_LINES} lines, since few calls make a loop`);
+    }
+    try {
+      writeAtomically(path, program.text);
+    } catch (error) {
+      throw new Refusal((error as Error).message);
+    }
+    return { ...program, lines };
+  };
+  const sayNotes = (notes: readonly string[]): void => notes.forEach((note) => say(`  ${note}`));
+
+  const first = write();
+  say(announcement);
+  sayNotes(first.notes);
+  const { note, tried, ...outcome } = await reproduce(first, run, original);
+  const { text, lines, notes } = tried ? write(tried) : first;
+  sayNotes([note, ...notes.filter((one) => !first.notes.includes(one))]);
   const { scenario, name, device } = original;
-  const source = lines <= LINES_QUOTED ? program.text : undefined;
-  return { path, scenario, name, device, source, notes: [...program.notes, note], ...tried };
+  const quoted = lines <= LINES_QUOTED ? text : undefined;
+  return { path, scenario, name, device, source: quoted, notes: [...notes, note], ...outcome };
 }
 
 /** Writes the first case that went wrong, or else the first that passed, and tells its report. */
@@ -89,10 +96,8 @@ export async function exportCase(path: string, runs: readonly RunResult[]): Prom
     const why = wentWrong(original)
       ? "the first case that went wrong"
       : `the ${candidates.length > 1 ? "first" : "only"} case that ran; none went wrong`;
-    return report.export = await writeCase(path, run, original, (notes) => {
-      say(`Wrote "${caseTitle(original)}" to ${path} (${why}).`);
-      for (const note of notes) say(`  ${note}`);
-    });
+    const announcement = `Wrote "${caseTitle(original)}" to ${path} (${why}).`;
+    return report.export = await writeCase(path, run, original, announcement, say);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     say(`${path} was not written: ${error.message}.`);

@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process";
 import { basename, dirname } from "node:path";
 import { granted } from "../../../ffi/permission.ts";
-import type { Program } from "../cpp/program.ts";
+import { type Export, type Program, SCRAMBLING } from "../cpp/program.ts";
 import { type CaseReport, type ExportOutcome, wentWrong } from "../report/schema.ts";
 import { printableLines } from "../report/text.ts";
 import type { Launcher, RunResult } from "./child.ts";
@@ -19,7 +19,9 @@ interface Ended {
 }
 
 /** What came of it, and a sentence that says so. */
-type Reproduction = Pick<ExportOutcome, "compiler" | "runs"> & { note: string };
+type Reproduction = Pick<ExportOutcome, "compiler" | "runs"> & Pick<Export, "tried"> & {
+  note: string;
+};
 
 /** Runs a program, and ends it and its children if it outlasts the limit or the run. */
 function execute(
@@ -122,9 +124,21 @@ export async function reproduce(
     if (status === 0) {
       const perTrial = (original.seconds ?? 0) / (original.trials?.total ?? 1);
       const spare = original.status === "timeout" ? 0 : 30 + trials * (1 + 3 * perTrial);
-      const ended = await execute([program], launcher, launcher.timeoutSeconds + spare);
+      const run = (more = {}): Promise<Ended> => {
+        const env = { ...launcher.env, ...more };
+        return execute([program], { ...launcher, env }, launcher.timeoutSeconds + spare);
+      };
+      let ended = await run();
+      let tried: Export["tried"];
+      // A read of freed memory shows in Deno's busy heap, and seldom in a small program's.
+      if (ended.status === 0 && wentWrong(original)) {
+        const scrambled = await run(SCRAMBLING);
+        const fails = describe(scrambled, original).runs?.failed;
+        [ended, tried] = fails ? [scrambled, "failed scrambled"] : [ended, "passed"];
+      }
+      if (launcher.signal.aborted) return untried("the run was interrupted");
       const { note, runs } = describe(ended, original);
-      return { compiler, runs, note: `It was built with ${compiler}, and run. ${note}` };
+      return { compiler, runs, tried, note: `It was built with ${compiler}, and run. ${note}` };
     }
     if (status === "absent" || /hip_runtime_api\.h\W+(No such file|file not)/.test(output)) {
       continue;

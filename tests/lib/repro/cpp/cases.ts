@@ -313,6 +313,15 @@ export const CASES: Record<string, CaseBody> = {
     buffer.write(host);
     expect(buffer, host);
   },
+  "fault that only this process has"({ gpu, poison }) {
+    const faults = { parameters: ["buffer"], result: "void" } as const;
+    Deno.dlopen("libhsa-runtime64.so.1", { soft_gpu_set_faults: faults }).symbols
+      .soft_gpu_set_faults(new TextEncoder().encode("drop:every=1\0"));
+    using buffer = gpu.malloc(1);
+    const poisoned = poison(buffer);
+    gpu.compile(STORE_SOURCE).kernel("store").launch(ONE, buffer, 7);
+    poisoned.expect(buffer, 7);
+  },
   crash({ gpu }) {
     using buffer = gpu.malloc(16);
     gpu.raw.hipMemcpy(buffer.address, 8n, 16n, hipMemcpyKind.hipMemcpyHostToDevice);

@@ -100,6 +100,13 @@ Deno.test("--emit-cpp builds and runs a failure, in under 80 lines", options, as
   );
 });
 
+Deno.test("an export that does not reproduce says so, and cannot exit 0", options, async () => {
+  const { text, said, outcome } = await emit(SCRIPT, ["--filter", "only this process"], WITH_GCC);
+  assert.match(said, /did NOT reproduce the failure\.\n.*exits 2 and not 0/);
+  assert.match(text, /failures \? 1 : 2;/);
+  assert.deepEqual(outcome.runs, { failed: 0, total: 1 });
+});
+
 Deno.test("the export of a crash crashes", options, async () => {
   const { said } = await emit(SCRIPT, ["--filter", "crash"], WITH_GCC);
   assert.match(said, /It ended with SIG\w+, so it reproduced the failure/);
@@ -109,7 +116,7 @@ Deno.test("the export of a hang ends at that call, and hangs", {
   ignore: !CAN_BUILD || !LONG,
 }, async () => {
   const { text, said } = await emit(SCRIPT, ["--filter", "a hang", "--timeout", "8"], WITH_GCC);
-  assert.match(text, /ok\(hipDeviceSynchronize\(\)\); .*timed out here\.\n {2}return/);
+  assert.match(text, /ok\(hipDeviceSynchronize\(\)\); .*timed out here\.\n.*\n {2}return/);
   assert.match(said, /It hung, so it reproduced the failure/);
 });
 
