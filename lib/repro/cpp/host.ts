@@ -132,10 +132,9 @@ export class HostMemory {
   }
 
   /** Accepts what a call wrote or waited for, since the exported call will do the same. */
-  follow(call: Call, succeeded: boolean): void {
-    const { releases, resets, endsLoans, polls } = call.traits;
-    for (const block of releases || resets || endsLoans ? [...this.#always, ...this.#kept] : []) {
-      if (block.memory === "array" || this.#decoder.registry.data.live.includes(block)) continue;
+  follow(call: Call, succeeded: boolean, freed: readonly HipObject[]): void {
+    const { releases, polls } = call.traits;
+    for (const block of freed) {
       for (const set of [this.#watched, this.#always, this.#kept]) set.delete(block);
     }
     const taken = call.values.flatMap(([, value]) => objectsIn(value))

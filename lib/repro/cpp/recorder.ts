@@ -67,7 +67,7 @@ export class Recorder {
       }
       this.#followStep(call, result === 0);
       if (name === "hipSetDevice" && result === 0 && written) this.#device = args[0] as number;
-      this.#host.follow(call, result === 0);
+      this.#host.follow(call, result === 0, outputs.freed);
       this.#inside = false;
     };
   }

@@ -16,6 +16,7 @@ export interface Outputs {
   readonly values: Map<number, Value>;
   /** New memory whose address is in a struct, with the path to it, such as `params.dptr`. */
   readonly members: Map<HipObject, Path>;
+  readonly freed: HipObject[];
 }
 
 /** The number or the address at a path. */
@@ -31,13 +32,20 @@ export function readPath({ name, args }: Call, path: Path): bigint {
 
 /** Decodes a call's outputs, and tells the registry. It never throws. */
 export function learnOutputs(decoder: Decoder, call: Call, result: unknown): Outputs {
-  const outputs: Outputs = { values: new Map(), members: new Map() };
+  const outputs: Outputs = { values: new Map(), members: new Map(), freed: [] };
   const { allocates, releases, resets, endsLoans, explainsFailure } = call.traits;
   const { registry } = decoder;
   if (result !== 0 && !explainsFailure) return outputs;
-  if (releases) registry.free(({ address }) => address === call.args[0]);
-  if (resets) registry.free(() => true);
-  if (endsLoans) registry.free(({ memory }) => memory === "lent");
+  const [, first] = call.values[0] ?? [];
+  const isMemory = first?.kind === "object" && first.object.memory;
+  const ended = [
+    releases && isMemory && BigInt(call.args[0] as bigint),
+    endsLoans && "lent",
+    resets && "all",
+  ];
+  for (const which of ended.filter(Boolean) as (bigint | "lent" | "all")[]) {
+    for (const block of registry.free(which)) outputs.freed.push(block);
+  }
   if (allocates) {
     const { at, size, host } = allocates;
     const byteLength = size.reduce((product, path) => product * Number(readPath(call, path)), 1);

@@ -1,6 +1,7 @@
 /** The memory and the handles that calls have made, so that later arguments can be named. */
 
 import type { ParameterType } from "../../gpu/kernel/arguments.ts";
+import { BlockIndex } from "./blocks.ts";
 import { nounOf } from "./c_types.ts";
 
 /** A handle, or a block of memory. */
@@ -25,7 +26,6 @@ export interface RegistryData {
   readonly handles: Map<string, HipObject>;
   readonly live: HipObject[];
   readonly arrays: HipObject[];
-  readonly freed: HipObject[];
 }
 
 const MEMORY_NOUNS = { device: "buffer", host: "buffer", array: "host", lent: "lent" } as const;
@@ -33,67 +33,75 @@ const MEMORY_NOUNS = { device: "buffer", host: "buffer", array: "host", lent: "l
 /** So many freed blocks keep their names, which is enough to show a use after a free. */
 const FREED_KEPT = 64;
 
-function holds(address: bigint, slack: number): (block: HipObject) => boolean {
-  return (block) => address >= block.address && address - block.address < block.byteLength! + slack;
-}
-
-/** The newest block with this byte, or else the newest that ends just before it. */
-function blockAt(lists: readonly HipObject[][], address: bigint): HipObject | undefined {
-  for (const slack of [0, 1]) {
-    for (const list of lists) {
-      const block = list.findLast(holds(address, slack));
-      if (block) return block;
-    }
-  }
-}
-
 /** What is known of one runtime. A destroyed handle is known until its address is used again. */
 export class Registry {
-  readonly data: RegistryData;
+  readonly #handles: Map<string, HipObject>;
+  readonly #live: BlockIndex<HipObject>;
+  readonly #arrays: BlockIndex<HipObject>;
+  readonly #freed = new BlockIndex<HipObject>();
+  readonly #freedInOrder: HipObject[] = [];
+  readonly #lent: HipObject[] = [];
 
-  constructor(data: RegistryData = { handles: new Map(), live: [], arrays: [], freed: [] }) {
-    this.data = data;
+  constructor(data?: RegistryData) {
+    this.#handles = data?.handles ?? new Map();
+    this.#live = new BlockIndex(data?.live);
+    this.#arrays = new BlockIndex(data?.arrays);
+  }
+
+  get data(): RegistryData {
+    return { handles: this.#handles, live: [...this.#live], arrays: [...this.#arrays] };
   }
 
   addHandle(type: string, address: bigint): void {
     const noun = nounOf(type);
-    this.data.handles.set(`${noun} ${address}`, { noun, address });
+    this.#handles.set(`${noun} ${address}`, { noun, address });
   }
 
   handle(type: string, address: bigint): HipObject | undefined {
-    return this.data.handles.get(`${nounOf(type)} ${address}`);
+    return this.#handles.get(`${nounOf(type)} ${address}`);
   }
 
   /** Whoever adds an array keeps it alive, so that the address stays its own. */
   addMemory(memory: keyof typeof MEMORY_NOUNS, address: bigint, byteLength: number): HipObject {
     const block = { noun: MEMORY_NOUNS[memory], address, byteLength, memory };
-    this.data[memory === "array" ? "arrays" : "live"].push(block);
+    (memory === "array" ? this.#arrays : this.#live).add(block);
+    if (memory === "lent") this.#lent.push(block);
     return block;
   }
 
-  /** Frees the blocks that match. */
-  free(matches: (block: HipObject) => boolean): void {
-    const { live, freed } = this.data;
-    for (let at = live.length - 1; at >= 0; at--) {
-      if (matches(live[at])) freed.push(...live.splice(at, 1));
+  /** Frees the block that begins at an address, or all that are lent, or all. Gives those. */
+  free(which: bigint | "lent" | "all"): HipObject[] {
+    const blocks = which === "all"
+      ? [...this.#live]
+      : which === "lent"
+      ? this.#lent.splice(0)
+      : [this.#live.at(which) ?? this.#live.at(which, 1) ?? []].flat()
+        .filter(({ address }) => address === which);
+    for (const block of blocks) {
+      this.#live.delete(block);
+      this.#freed.add(block);
+      if (this.#freedInOrder.push(block) > FREED_KEPT) {
+        this.#freed.delete(this.#freedInOrder.shift()!);
+      }
     }
-    freed.splice(0, freed.length - FREED_KEPT);
+    return blocks;
   }
 
-  /** The memory that a pointer is in, even if that has been freed. */
+  /** The memory that a pointer is in, or else is just past, even if that has been freed. */
   memory(address: bigint): HipObject | undefined {
-    const { live, arrays, freed } = this.data;
-    return blockAt([live, arrays], address) ?? blockAt([freed], address);
+    const [live, arrays, freed] = [this.#live, this.#arrays, this.#freed];
+    return live.at(address) ?? arrays.at(address) ?? live.at(address, 1) ?? arrays.at(address, 1) ??
+      freed.at(address) ?? freed.at(address, 1);
   }
 
   /** The live memory of HIP's that a pointer is in. */
   allocation(address: bigint): HipObject | undefined {
-    return this.data.live.findLast(holds(address, 0));
+    return this.#live.at(address);
   }
 
   /** The memory that a plain number is the address of. None is mapped in the first 4 GiB. */
   memoryIfAddress(value: bigint): HipObject | undefined {
-    return value >= 2n ** 32n && value < 2n ** 56n ? this.memory(value) : undefined;
+    return value >= 2n ** 32n && value < 2n ** 48n ? this.memory(value) : undefined;
   }
 
   /** The addresses of known memory, at any alignment, that overlap some of these bytes. */
