@@ -18,41 +18,54 @@ import {
   scenario,
   UsageError,
 } from "../mod.ts";
+import { Child, CHILD_FLAG, serve } from "./check_graph/child.ts";
 import { describeBreach, describeNodes, matchBug } from "./check_graph/describe.ts";
 import { readDump } from "./check_graph/dump.ts";
-import { delaysOf, type Failure, shrink, turnsOf } from "./check_graph/search.ts";
-import { Bench, StandIn } from "./check_graph/stand_in.ts";
-import { allNodes, type Topology } from "./check_graph/topology.ts";
+import { shrink } from "./check_graph/shrink.ts";
+import { Bench } from "./check_graph/stand_in.ts";
+import { type Failure, Survey } from "./check_graph/survey.ts";
+import { AFTER, allNodes, BEFORE, type Topology } from "./check_graph/topology.ts";
+import { witness } from "./check_graph/witness.ts";
 
-/** A graph that could not be shrunk to this is not put in the report. */
-const MAX_RECORDED_NODES = 100;
+/** A graph that could not be shrunk to this is not put in the report, and is exported whole. */
+const MAX_RECORDED_NODES = 200;
+
+const NOT_SHOWN = "Your kernels never ran. This does not test them, their data or their timing, " +
+  "or updates of the graph, and it cannot show that the graph has every edge that they need.";
 
 async function checkGraph(topology: Topology, context: CaseContext): Promise<void> {
   const { gpu, note, progress, record, rerun } = context;
   const bench = new Bench(gpu);
-  if (rerun?.purpose === "export") {
-    const shrunk = rerun.parameters?.shrunk as Failure | undefined;
-    using standIn = new StandIn(bench, shrunk?.topology ?? topology);
-    for (const held of shrunk ? [shrunk.held] : turnsOf(topology)) {
-      await standIn.run(delaysOf(held), () => void standIn.expect());
-    }
+  const recorded = rerun?.parameters?.shrunk as Failure | undefined;
+  if (rerun?.purpose === "export" && recorded) {
+    return await witness(bench, recorded, (standIn) => standIn.expectDone());
+  }
+
+  // A switch is a workaround only if it cures the whole graph, and how that fails is known by now.
+  if (rerun) {
+    const found = await search(bench, topology, context);
+    if (found) throw errorOf(found);
     return;
   }
 
-  const found = await search(bench, topology, context);
+  using child = new Child(gpu);
+  const whole = { topology, around: [BEFORE.id, AFTER.id], held: [BEFORE.id] };
+  const { crash } = await child.attempt(whole);
+  const found = crash ? { ...whole, crash } : await search(bench, topology, context);
   if (!found) return;
-  // A switch is a workaround only if it cures the whole graph, and how that fails is known by now.
-  if (rerun) throw errorOf(found);
-  // Shrinking runs other graphs, which may crash the runtime.
-  note(`In the whole graph: ${describeBreach(found)}`);
-  const shrunk = await shrink(bench, found, (nodes) => progress(`shrinking, at ${nodes} nodes`));
-  const [before, after] = [topology, shrunk.topology].map((it) => allNodes(it).length);
-  note(`It fails with ${formatCount(after)} of the ${formatCount(before)} nodes:`);
+  const shrunk = await shrink(found, async (trial) => {
+    const outcome = await child.attempt(trial);
+    return crash ? outcome.crash === crash : outcome.recurs;
+  }, progress);
+  note(`It fails with ${count(shrunk.topology)} of the ${count(topology)} nodes:`);
   describeNodes(shrunk.topology).forEach(note);
-  if (after <= MAX_RECORDED_NODES) {
-    record({ parameters: { shrunk }, knownBug: matchBug(shrunk, gpu.backend.knownBugs) });
-  }
+  record({ knownBug: matchBug(shrunk, gpu.backend.knownBugs) });
+  if (allNodes(shrunk.topology).length <= MAX_RECORDED_NODES) record({ parameters: { shrunk } });
   throw errorOf(shrunk);
+}
+
+function count(graph: Topology): string {
+  return formatCount(allNodes(graph).length);
 }
 
 async function search(
@@ -60,39 +73,32 @@ async function search(
   topology: Topology,
   { note, progress }: CaseContext,
 ): Promise<Failure | undefined> {
-  using standIn = new StandIn(bench, topology);
-  let launches = 0;
-  for (const held of turnsOf(topology)) {
-    const breach = await standIn.run(delaysOf(held), (launch) => {
-      progress(`launch ${++launches}`);
-      const [breach] = standIn.breaches(launch);
-      if (!breach) standIn.expect();
-      return breach;
-    });
-    if (breach) return { topology, held, breach };
+  using survey = new Survey(bench, topology);
+  const found = await survey.search(progress);
+  if (found) {
+    // This is kept even if the run is stopped while the graph is being shrunk.
+    note(`In the whole graph, on launch ${found.launch! + 1}: ${describeBreach(found)}`);
+    return found;
   }
   note(
-    `Nodes: ${formatCount(allNodes(topology).length)}. Pairs whose order held: ` +
-      `${formatCount(standIn.pairs.length)}, in each of ${launches} launches.`,
+    `Nodes: ${count(topology)}. Pairs whose order held: ${formatCount(survey.pairs.length)}, ` +
+      `in each of ${survey.launches} launches.`,
   );
-  const emptied = new Set(standIn.emptied.values().map(({ symbol, kind }) => symbol ?? kind));
+  const emptied = new Set(survey.emptied.values().map(({ symbol, kind }) => symbol ?? kind));
   if (emptied.size > 0) note(`Empty nodes stood in for: ${[...emptied].join(", ")}.`);
-  note(
-    "Your kernels never ran. This does not test them, their data or their timing, or updates of " +
-      "the graph, and it cannot show that the graph has every edge that they need.",
-  );
+  note(NOT_SHOWN);
 }
 
 function errorOf(failure: Failure): CheckError {
   const summary = describeBreach(failure);
-  const isOrder = failure.breach.later !== undefined;
+  if (failure.crash) return new CheckError(summary);
   return new CheckError(summary, {
     bytesChecked: 0,
     guardBytesChecked: 0,
     mismatches: { total: 0, stillPoison: 0, corrupted: 0, outOfBounds: 0 },
-    diagnosis: isOrder
-      ? { kind: "late-write", suspect: "ordering", xcds: [], summary }
-      : { kind: "corrupted", xcds: [], summary },
+    diagnosis: failure.later === undefined
+      ? { kind: "corrupted", xcds: [], summary }
+      : { kind: "late-write", suspect: "ordering", xcds: [], summary },
   });
 }
 
@@ -109,4 +115,5 @@ export const checkGraphScenario: Scenario = scenario({
   },
 });
 
+if (Deno.args[0] === CHILD_FLAG) await serve(Deno.args[1]);
 if (import.meta.main) await run(checkGraphScenario, import.meta.url);

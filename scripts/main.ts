@@ -5,6 +5,7 @@
 
 import { mergeReports, run, type Scenario } from "../mod.ts";
 import { allScenarios } from "./all.ts";
+import { checkGraphScenario } from "./check_graph.ts";
 import { doctorScenario } from "./doctor.ts";
 import { fuzzGraphScenario } from "./fuzz_graph.ts";
 import { knownBugsScenario } from "./known_bugs.ts";
@@ -17,6 +18,7 @@ export * from "../mod.ts";
 const SCENARIOS: Scenario[] = [
   doctorScenario,
   screenScenario,
+  checkGraphScenario,
   ...allScenarios,
   xcdPairsScenario,
   sweepScenario,

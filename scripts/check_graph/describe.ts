@@ -1,6 +1,6 @@
 /** Says what went wrong, in the dump's names. */
 
-import type { Failure } from "./search.ts";
+import type { Failure } from "./survey.ts";
 import { AFTER, allNodes, BEFORE, neighboursOf, type Node, type Topology } from "./topology.ts";
 
 const MAX_SYMBOL_LENGTH = 100;
@@ -14,13 +14,13 @@ function nameOf({ id, kind, symbol = "", direction, disabled }: Node): string {
 }
 
 /** What happened, in a sentence. */
-export function describeBreach({ topology, breach: { earlier, later, launch } }: Failure): string {
+export function describeBreach({ topology, earlier = "", later, crash }: Failure): string {
+  if (crash) return `The graph ends the process with ${crash}.`;
   const names = new Map(allNodes(topology).map((node) => [node.id, nameOf(node)]))
-    .set(BEFORE.id, "the stream's earlier work").set(AFTER.id, "the stream's later work");
-  const when = launch === 0 ? "On the first launch" : `On launch ${launch + 1}`;
+    .set(BEFORE.id, "the stream's earlier work").set(AFTER.id, "The stream's later work");
   return later === undefined
-    ? `${when}, ${names.get(earlier)} wrote the wrong bytes, or none.`
-    : `${when}, ${names.get(later)} did not wait for ${names.get(earlier)}.`;
+    ? `${names.get(earlier)} wrote the wrong bytes, or none.`
+    : `${names.get(later)} did not wait for ${names.get(earlier)}.`;
 }
 
 /** A line for each of the first nodes, with its parents. */
@@ -36,14 +36,20 @@ export function describeNodes({ nodes, edges }: Topology, inside = ""): string[]
 }
 
 /** The first of a runtime's known bugs that a shrunk failure looks like. */
-export function matchBug({ topology, breach }: Failure, known: ReadonlySet<string>) {
+export function matchBug({ topology, ...breach }: Failure, known: ReadonlySet<string>) {
   const nodes = allNodes(topology);
   const { parents, children } = neighboursOf(topology.edges);
   const node = (id?: string) => nodes.find((it) => it.id === id);
   const widest = children.values().reduce((most, { length }) => Math.max(most, length), 0);
   const isRoot = ({ id }: Node) => !parents.has(id);
   const isPlain = nodes.every(({ kind, disabled }) => kind !== "child" && !disabled);
-  const signs: Record<string, boolean> = breach.later === undefined
+  const signs: Record<string, boolean> = breach.crash
+    ? {
+      "nested-child-graph-crashes": nodes.some(({ inner }) => inner?.nodes.some((it) => it.inner)),
+      "child-among-many-branches-crashes": nodes.some(({ inner }) => inner),
+      "deep-graph-crashes": nodes.length > 10_000,
+    }
+    : breach.later === undefined
     ? { "memset-node-value-is-overwritten": node(breach.earlier)?.kind === "memset" }
     : {
       "second-root-starts-early": breach.earlier === BEFORE.id &&

@@ -111,7 +111,9 @@ function statementsOf(text: string): readonly ClusterStatementASTNode[] {
     if (!/^\s*(strict\s+)?(di)?graph\b/im.test(source)) {
       refuse("it is not a graph in the DOT language");
     }
-    if (found === null) refuse(`it is cut short, at line ${location.start.line}`);
+    if (found === null || !source.endsWith("}")) {
+      refuse(`it is cut short, at line ${source.split("\n").length}`);
+    }
     refuse(`it is not valid DOT${location ? `, at line ${location.start.line}` : ""}: ${message}`);
   }
   return graph?.directed ? graph.children : refuse("it is not a digraph, so it gives no order");

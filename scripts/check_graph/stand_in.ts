@@ -1,36 +1,21 @@
-/**
- * Rebuilds a graph from nodes that show in what order they ran.
- *
- * Each kernel, memset and copy marks memory of its own as done. A kernel also watches its
- * neighbours' marks: those before it must be done when it starts, and those after it must not be
- * done when it ends. It looks past the nodes that cannot watch for themselves.
- */
+/** Rebuilds a graph from nodes of the same kinds, each of which marks that it is done. */
 
 import {
   type BufferView,
   type DeviceBuffer,
   expect,
-  type Findings,
   type Gpu,
   type Graph,
   type GraphNode,
   type Kernel,
+  type ParameterType,
   type Stream,
 } from "../../mod.ts";
-import {
-  AFTER,
-  allNodes,
-  BEFORE,
-  kernelsOf,
-  launchEdges,
-  neighboursOf,
-  type Node,
-  pairAllocations,
-  searcher,
-  type Topology,
-} from "./topology.ts";
+import { AFTER, allNodes, BEFORE, type Node, pairAllocations, type Topology } from "./topology.ts";
 
-const DONE = 0x42;
+/** Every byte of a mark that is done. */
+export const DONE = 0x42;
+
 const ONE = { grid: 1, block: 1 } as const;
 
 /** A runtime makes a small copy with a kernel, and gives a large one to the copy engine. */
@@ -38,48 +23,51 @@ const SMALL_COPY_BYTES = 16 * 1024;
 const LARGE_COPY_BYTES = 32 * 1024;
 const MAX_LARGE_COPIES = 256;
 
-/** The launch's stream shares a hardware queue with one branch, and a runtime has four queues. */
+/** A branch may share a hardware queue with the launch's stream, and a runtime has four queues. */
 const STREAMS = 4;
 
-// A negative mark is in pinned memory.
-const SOURCE =
-  `extern "C" __global__ void step(volatile int* done, volatile int* pinned, const int* marks,
-    int* broken, int self, int first, int later, int end, int delay) {
-  auto isDone = [&](int i) { return (marks[i] < 0 ? pinned[~marks[i]] : done[marks[i]]) != 0; };
-  for (int i = first; i < later; i++) broken[i] = !isDone(i);
-  for (int i = 0; i < delay; i++) (void)+done[self];
-  for (int i = later; i < end; i++) broken[i] = isDone(i);
-  done[self] = 0x42424242;
-}`;
+/** Reads of memory that hold a kernel back for about ten milliseconds or more. */
+const DELAY = 200_000;
 
-/** What went wrong in a launch. */
-export interface Breach {
-  /** The node that had to finish first, or the one whose bytes were wrong in the end. */
-  readonly earlier: string;
-  /** The node that did not wait for it. Absent if the fault is wrong bytes. */
-  readonly later?: string;
-  /** Which launch of the executable it was, from 0. */
-  readonly launch: number;
+/** The kernels of one launch share this many such delays, so that time stays bounded. */
+const DELAYS_IN_A_LAUNCH = 8;
+
+const BUSY_LAUNCHES = 64;
+
+/** The conditions under which a graph is launched. */
+export interface Turn {
+  /** The kernels that are slow, so that a missing wait for one shows. */
+  readonly held: readonly string[];
+  /** Copies and other kernels run between the launches, as they would in an application. */
+  readonly isBusy?: boolean;
 }
 
-/** The iterations for which some kernels are held back, so that a missing wait shows. */
-export type Delays = ReadonlyMap<string, number>;
-
 /** Where a node marks that it is done. */
-interface Mark {
+export interface Mark {
   readonly isPinned: boolean;
   readonly offset: number;
   readonly byteLength: number;
 }
 
-/** What all stand-ins on a device share. */
+/** What stands for the kernel with an id: a kernel, and its arguments. */
+export type KernelFor = (
+  id: string,
+  delay: number,
+) => readonly [Kernel<ParameterType[]>, ...(BufferView | number)[]];
+
+/** What all the stand-ins on a device share. */
 export class Bench {
-  readonly step: Kernel<["ptr", "ptr", "ptr", "ptr", "i32", "i32", "i32", "i32", "i32"]>;
+  readonly #kernels = new Map<string, Kernel<ParameterType[]>>();
   readonly #streams: Stream[] = [];
 
-  constructor(readonly gpu: Gpu) {
-    this.step = gpu.compile(SOURCE)
-      .kernel("step", ["ptr", "ptr", "ptr", "ptr", "i32", "i32", "i32", "i32", "i32"]);
+  constructor(readonly gpu: Gpu) {}
+
+  /** The kernel named `step` in a source. */
+  step(source: string, parameters: ParameterType[]): Kernel<ParameterType[]> {
+    if (!this.#kernels.has(source)) {
+      this.#kernels.set(source, this.gpu.compile(source).kernel("step", parameters));
+    }
+    return this.#kernels.get(source)!;
   }
 
   stream(launch: number): Stream {
@@ -87,149 +75,140 @@ export class Bench {
   }
 }
 
-/** A graph's stand-in, with its memory. */
+/** A graph's stand-in, with its marks. */
 export class StandIn implements Disposable {
-  /** The pairs of nodes whose order a kernel watches. */
-  readonly pairs: { earlier: string; later: string }[] = [];
-  /** The nodes for which an empty node has to stand. */
+  /** The marks of the kernels, memsets and copies, by id. */
+  readonly marks = new Map<string, Mark>();
+  /** The marks in device memory. */
+  readonly done: BufferView;
+  /** Those of copies to the host. */
+  readonly pinned?: BufferView;
+  /** The nodes for which an empty node has had to stand. */
   readonly emptied = new Set<Node>();
   readonly #bench: Bench;
   readonly #topology: Topology;
+  readonly #around: readonly string[];
   readonly #owned = new DisposableStack();
-  readonly #marks = new Map<string, Mark>();
-  /** For each kernel, where in `pairs` its earlier and its later neighbours begin, and end. */
-  readonly #watches = new Map<string, [first: number, later: number, end: number]>();
   readonly #sources = new Map<boolean, BufferView>();
-  readonly #watched: BufferView;
-  readonly #results: BufferView;
-  readonly #done: BufferView;
-  readonly #broken: BufferView;
-  readonly #pinned?: BufferView;
+  readonly #hasHostNode: boolean;
 
-  constructor(bench: Bench, topology: Topology) {
-    [this.#bench, this.#topology] = [bench, topology];
-    const { gpu } = bench;
-    const nodes = [BEFORE, ...allNodes(topology), AFTER].filter(({ disabled }) => !disabled);
-    const { deviceBytes, pinnedBytes } = this.#placeMarks(nodes);
-    const watched = this.#planWatches();
-    this.#watched = this.#owned.use(gpu.malloc(watched.byteLength));
-    this.#watched.write(watched);
-    this.#results = this.#owned.use(gpu.malloc(deviceBytes + watched.byteLength));
-    this.#done = this.#results.subarray(0, deviceBytes);
-    this.#broken = this.#results.subarray(deviceBytes);
-    if (pinnedBytes > 0) this.#pinned = this.#owned.use(gpu.mallocHost(pinnedBytes));
+  /** `around` has the stream's kernels that are queued. The `unmarked` kernel gets no mark. */
+  constructor(bench: Bench, topology: Topology, around: readonly string[], unmarked?: string) {
+    [this.#bench, this.#topology, this.#around] = [bench, topology, around];
+    const nodes = [
+      ...[BEFORE, AFTER].filter(({ id }) => around.includes(id)),
+      ...allNodes(topology),
+    ];
+    const used = { device: 0, pinned: 0 };
+    let large = 0;
+    for (const { id, kind, direction, disabled, byteLength: size = 0 } of nodes) {
+      const writes = ["kernel", "memset", "copy"].includes(kind) && direction !== "HtoH";
+      if (!writes || disabled || id === unmarked) continue;
+      const isLarge = size > SMALL_COPY_BYTES && large++ < MAX_LARGE_COPIES;
+      const [isPinned, byteLength] = [direction === "DtoH", isLarge ? LARGE_COPY_BYTES : 4];
+      const place = isPinned ? "pinned" : "device";
+      this.marks.set(id, { isPinned, offset: used[place], byteLength });
+      used[place] += byteLength;
+    }
+    this.#hasHostNode = nodes.some(({ kind }) => kind === "host");
+    this.done = this.#owned.use(bench.gpu.malloc(used.device || 4));
+    if (used.pinned > 0) this.pinned = this.#owned.use(bench.gpu.mallocHost(used.pinned));
+  }
+
+  /** A node's mark. A disabled node has none, and is aimed at the first. */
+  markOf(id: string): BufferView {
+    const { isPinned, offset = 0, byteLength = 4 } = this.marks.get(id) ?? {};
+    return (isPinned ? this.pinned! : this.done).subarray(offset, offset + byteLength);
   }
 
   /** Builds and instantiates the graph, and launches it until `judge` finds something. */
-  async run<T>(delays: Delays, judge: (launch: number) => T | undefined): Promise<T | undefined> {
-    const { gpu, step } = this.#bench;
+  async run<T>(
+    kernelFor: KernelFor,
+    { held, isBusy }: Turn,
+    judge: (launch: number) => T | undefined,
+  ): Promise<T | undefined> {
+    const { gpu } = this.#bench;
+    const delay = Math.ceil(DELAY * Math.min(1, DELAYS_IN_A_LAUNCH / held.length));
+    const delays = new Map(held.map((id) => [id, delay]));
+    const stepOf = (id: string) => kernelFor(id, delays.get(id) ?? 0);
+    const queue = (id: string, stream: Stream): void => {
+      if (!this.#around.includes(id)) return;
+      const [kernel, ...values] = stepOf(id);
+      kernel.launch({ ...ONE, stream }, ...values);
+    };
+    // A copy makes the runtime reuse its memory for kernels' arguments, where nodes may keep data.
+    const keepBusy = (launches: number): void => {
+      if (!isBusy) return;
+      this.#source(true).subarray(0, 4).read();
+      const [kernel, ...values] = kernelFor(BEFORE.id, 0);
+      for (let i = 0; i < launches; i++) kernel.launch(ONE, ...values);
+    };
+    keepBusy(0);
     using owned = new DisposableStack();
     const disabled: GraphNode[] = [];
-    const exec = owned.use(this.#build(this.#topology, delays, owned, disabled).instantiate());
+    const exec = owned.use(this.#build(this.#topology, stepOf, owned, disabled).instantiate());
     for (const node of disabled) exec.setEnabled(node, false);
-    const hasHostNode = allNodes(this.#topology).some(({ kind }) => kind === "host");
     for (let launch = 0; launch < STREAMS; launch++) {
       const stream = this.#bench.stream(launch);
-      this.#results.memset(0);
-      this.#pinned?.memset(0);
+      keepBusy(BUSY_LAUNCHES);
+      this.done.memset(0);
+      this.pinned?.memset(0);
       gpu.synchronize();
-      step.launch({ ...ONE, stream }, ...this.#arguments(BEFORE, delays));
-      if (hasHostNode) await exec.run(stream);
+      queue(BEFORE.id, stream);
+      if (this.#hasHostNode) await exec.run(stream);
       else exec.launch(stream);
-      step.launch({ ...ONE, stream }, ...this.#arguments(AFTER, delays));
+      queue(AFTER.id, stream);
       gpu.synchronize();
       const found = judge(launch);
       if (found !== undefined) return found;
     }
   }
 
-  /** What went wrong in the last launch. Wrong bytes come first, as they can fake a missing wait. */
-  breaches(launch: number): Breach[] {
-    const [results, pinned] = [this.#results.read(), this.#pinned?.read()];
-    const wrong = [...this.#marks].filter(([, { isPinned, offset, byteLength }]) =>
-      (isPinned ? pinned! : results).subarray(offset, offset + byteLength).some((it) => it !== DONE)
-    );
-    if (wrong.length > 0) return wrong.map(([earlier]) => ({ earlier, launch }));
-    const broken = new Int32Array(results.buffer, this.#done.byteLength);
-    return this.pairs.filter((_, i) => broken[i]).map((pair) => ({ ...pair, launch }));
+  /** The nodes whose marks are wrong after a launch. */
+  undone(): string[] {
+    const [done, pinned] = [this.done.read(), this.pinned?.read()];
+    return [...this.marks].filter(([, { isPinned, offset, byteLength }]) =>
+      (isPinned ? pinned! : done).subarray(offset, offset + byteLength).some((it) => it !== DONE)
+    ).map(([id]) => id);
   }
 
-  /** The same as checks, which count towards a pass and can be exported. */
-  expect(): Findings {
-    expect(this.#done, DONE);
-    if (this.#pinned) expect(this.#pinned, DONE);
-    return expect(this.#broken, 0);
+  /** The same as a check, which counts towards a pass and can be exported. */
+  expectDone(): void {
+    if (this.marks.values().some(({ isPinned }) => !isPinned)) expect(this.done, DONE);
+    if (this.pinned) expect(this.pinned, DONE);
   }
 
   [Symbol.dispose](): void {
     this.#owned.dispose();
   }
 
-  #placeMarks(nodes: readonly Node[]): { deviceBytes: number; pinnedBytes: number } {
-    const used = { deviceBytes: 0, pinnedBytes: 0 };
-    let large = 0;
-    for (const { id, kind, direction, byteLength: size = 0 } of nodes) {
-      if (!["kernel", "memset", "copy"].includes(kind) || direction === "HtoH") continue;
-      const isPinned = direction === "DtoH";
-      const byteLength = size > SMALL_COPY_BYTES && large++ < MAX_LARGE_COPIES
-        ? LARGE_COPY_BYTES
-        : 4;
-      const place = isPinned ? "pinnedBytes" : "deviceBytes";
-      this.#marks.set(id, { isPinned, offset: used[place], byteLength });
-      used[place] += byteLength;
-    }
-    return used;
-  }
-
-  /** Fills in the pairs, and gives the mark to look at for each. */
-  #planWatches(): Int32Array {
-    const kernels = kernelsOf(this.#topology);
-    const { parents, children } = neighboursOf(launchEdges(this.#topology));
-    const [above, below] = [parents, children].map((next) =>
-      searcher(next, (id) => !kernels.has(id))
-    );
-    const watched: number[] = [];
-    const watch = (id: string, earlier: string, later: string): void => {
-      const mark = this.#marks.get(id);
-      if (!mark) return;
-      watched.push(mark.isPinned ? ~(mark.offset / 4) : mark.offset / 4);
-      this.pairs.push({ earlier, later });
-    };
-    for (const kernel of kernels) {
-      const first = watched.length;
-      for (const id of above(kernel)) watch(id, id, kernel);
-      const later = watched.length;
-      for (const id of below(kernel)) if (!kernels.has(id)) watch(id, kernel, id);
-      this.#watches.set(kernel, [first, later, watched.length]);
-    }
-    return Int32Array.from(watched);
-  }
-
-  #arguments({ id }: Node, delays: Delays) {
-    const memory = [this.#done, this.#pinned ?? this.#done, this.#watched, this.#broken] as const;
-    const self = (this.#marks.get(id)?.offset ?? 0) / 4;
-    return [...memory, self, ...this.#watches.get(id) ?? [0, 0, 0], delays.get(id) ?? 0] as const;
-  }
-
-  #build(topology: Topology, delays: Delays, owned: DisposableStack, disabled: GraphNode[]): Graph {
-    const { gpu, step } = this.#bench;
+  #build(
+    topology: Topology,
+    stepOf: (id: string) => ReturnType<KernelFor>,
+    owned: DisposableStack,
+    disabled: GraphNode[],
+  ): Graph {
+    const { gpu } = this.#bench;
     const graph = owned.use(gpu.graph());
     const freed = topology === this.#topology ? pairAllocations(topology) : new Map();
     const allocated = new Set(freed.values());
     const buffers = new Map<string, DeviceBuffer>();
     const add = (node: Node): GraphNode => {
       const { kind, direction, inner } = node;
-      const { isPinned, offset = 0, byteLength = 4 } = this.#marks.get(node.id) ?? {};
-      const mark = () =>
-        (isPinned ? this.#pinned! : this.#done).subarray(offset, offset + byteLength);
-      if (kind === "kernel") return graph.kernel(step, ONE, ...this.#arguments(node, delays));
-      if (kind === "memset") return graph.memset(mark(), DONE);
+      if (kind === "kernel") {
+        const [kernel, ...values] = stepOf(node.id);
+        return graph.kernel(kernel, ONE, ...values);
+      }
+      if (kind === "memset") return graph.memset(this.markOf(node.id), DONE);
       if (direction === "HtoH") {
         return graph.copy({ from: new Uint8Array(4), to: new Uint8Array(4) });
       }
       if (kind === "copy") {
-        const from = this.#source(direction === "HtoD").subarray(0, byteLength);
-        return graph.copy({ from, to: mark() });
+        const to = this.markOf(node.id);
+        return graph.copy({
+          from: this.#source(direction === "HtoD").subarray(0, to.byteLength),
+          to,
+        });
       }
       if (kind === "host") return graph.host(() => {});
       if (kind === "record" || kind === "wait") {
@@ -244,7 +223,7 @@ export class StandIn implements Disposable {
       }
       if (freed.has(node.id)) return graph.free(buffers.get(freed.get(node.id))!);
       // Some runtimes crash on a child with no nodes, which only shrinking can leave.
-      if (inner?.nodes.length) return graph.child(this.#build(inner, delays, owned, []));
+      if (inner?.nodes.length) return graph.child(this.#build(inner, stepOf, owned, []));
       if (kind !== "empty") this.emptied.add(node);
       return graph.empty();
     };
