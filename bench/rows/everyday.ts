@@ -42,7 +42,8 @@ export async function everyday(bench: Bench): Promise<void> {
     const host = new Uint8Array(size).fill(VALUE);
     using buffer = gpu.upload(host);
     const read = (): number => {
-      let bytes = host;
+      // As the peer does, so that neither times a device that has gone idle.
+      let bytes = buffer.subarray(0, 1).read();
       const seconds = once(() => bytes = buffer.read());
       assert.ok(bytes[0] === VALUE && bytes.at(-1) === VALUE);
       return seconds;

@@ -40,13 +40,3 @@ function attach(): number {
   attached = status === 0;
   return status;
 }
-
-/** Waits for the work of every device that has been used. */
-export function synchronizeAll(): number {
-  let status = 0;
-  for (const each of contexts.values()) {
-    status ||= cu.cuCtxSetCurrent(each) || cu.cuCtxSynchronize();
-  }
-  attached = false;
-  return status;
-}

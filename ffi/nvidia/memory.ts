@@ -5,7 +5,7 @@ import { hipError_t, hipExtent, hipHostMallocWriteCombined, hipPitchedPtr } from
 import { addressOf, bytesOf } from "../pointer.ts";
 import { pack, unpack } from "../struct.ts";
 import { DRIVER_CONSTANTS as CU } from "./abi.ts";
-import { enter, synchronizeAll } from "./context.ts";
+import { enter } from "./context.ts";
 import { type Calls, cu, INVALID_VALUE, toHip } from "./driver.ts";
 import { writeWord } from "./views.ts";
 
@@ -71,14 +71,15 @@ export const memoryCalls: Calls<
   hipHostUnregister: (address) => toHip(enter() || cu.cuMemHostUnregister(address)),
   hipHostGetDevicePointer: (out, address, flags) =>
     out ? toHip(enter() || cu.cuMemHostGetDevicePointer_v2(out, address, flags)) : INVALID_VALUE,
-  // HIP promises to wait for pending work before it frees. The driver only says that it may.
+  // Like HIP, the driver waits for pending work before it frees. An explicit wait would also break
+  // a capture on another thread.
   hipFree(address) {
     if (address === 0n) return 0;
-    return toHip(enter() || cu.cuCtxSynchronize() || cu.cuMemFree_v2(address));
+    return toHip(enter() || cu.cuMemFree_v2(address));
   },
   hipHostFree(address) {
     if (address === 0n) return 0;
-    return toHip(synchronizeAll() || enter() || cu.cuMemFreeHost(address));
+    return toHip(enter() || cu.cuMemFreeHost(address));
   },
 };
 
