@@ -1,7 +1,7 @@
 /** After a phase that was not clean: which tiles were wrong, and which XCDs had them. */
 
 import { Buffer } from "node:buffer";
-import type { BufferView } from "../../gpu/memory/views.ts";
+import type { DeviceBuffer } from "../../gpu/memory/buffers.ts";
 import { Bits } from "../bits.ts";
 import { mismatchesOf } from "../evidence.ts";
 import type { MemoryMap, Mismatches, WrongByte } from "../findings.ts";
@@ -15,9 +15,9 @@ const KEPT_TILES = 32;
 const MAP_COLUMNS = 256;
 
 /** Words of records, which hold until the next download. */
-function download(memory: Tiles, records: BufferView, first: number, count: number): Uint32Array {
-  const into = new Uint32Array(memory.scratch.buffer, 0, count).fill(0);
-  return records.subarray(4 * first, 4 * (first + count)).read({ into });
+function download(memory: Tiles, records: DeviceBuffer, first: number, count: number): Uint32Array {
+  const { buffer, byteOffset } = memory.download(records, 4 * first, 4 * count);
+  return new Uint32Array(buffer, byteOffset, count);
 }
 
 /** What each XCD did in one role. Every array has a place for each id, and one for `UNKNOWN`. */
@@ -114,13 +114,17 @@ export class Survey {
   }
 }
 
-/** A tile as a download finds it, and as it should be. */
+/** A tile as a download finds it, until the next download, and as it should be. */
 export function readTile(
   memory: Tiles,
   tile: number,
 ): { offset: number; actual: Uint8Array; expected: Uint8Array } {
-  const window = { first: tile, count: 1 }, view = memory.view(window);
-  return { offset: view.byteOffset, actual: view.read(), expected: memory.expected(window) };
+  const window = { first: tile, count: 1 }, offset = memory.view(window).byteOffset;
+  return {
+    offset,
+    actual: memory.download(memory.data, offset, TILE),
+    expected: memory.expected(window),
+  };
 }
 
 /** Whether a download finds a tile wrong too, which tells a bad write from a bad read. */

@@ -10,10 +10,13 @@ import {
   type HostBuffer,
 } from "../../gpu/memory/buffers.ts";
 import { addressWords, POISON } from "../../gpu/memory/pattern.ts";
+import { linear } from "../../gpu/memory/span.ts";
 import type { BufferView } from "../../gpu/memory/views.ts";
 import type { Scope } from "../../gpu/scope.ts";
 import { probeXcds } from "../../gpu/xcd.ts";
 import { nextTag } from "../records.ts";
+import { scan } from "../scan.ts";
+import { upload } from "../transfer.ts";
 import { type Operation, SCREEN_SOURCE, THREADS, TILE, type Width } from "./kernels.ts";
 
 export const LINE = 128;
@@ -24,6 +27,8 @@ export const TILE_COST = TILE + 16;
 const MOST_WORKGROUPS = 840 * 2 ** 14;
 /** The most tiles in one upload. */
 export const SAMPLE_TILES = 256;
+/** HIP makes a copy of half this size with a kernel, which a bad die would spoil. */
+const ENGINE_BYTES = 2 * TILE;
 const MOST_VOUCHING = 256 * THREADS;
 const PASS = ["ptr", "ptr", "ptr", { bytes: 40 }] as const;
 const VOUCH = ["ptr", "ptr", "ptr", "u32", "u32", "u32", "u32", "ptr"] as const;
@@ -80,8 +85,6 @@ export class Tiles implements Disposable {
   /** A bit for each XCD that has done a part of a clean phase. */
   seenXcds = 0;
   bytesMoved = 0;
-  /** Host memory for one transfer at a time. New arrays would pile up, and be slow to touch. */
-  readonly scratch = new Int32Array(SAMPLE_TILES * TILE / 4 + 1);
   pattern: Masked = { seed: 0, mask: 0 };
   before: Masked = this.pattern;
   shift = 0;
@@ -89,14 +92,18 @@ export class Tiles implements Disposable {
   readonly #words: HostBuffer;
   readonly #vouch: Kernel<typeof VOUCH>;
   readonly #kernels = new Map<string, Kernel<typeof PASS>>();
+  /** For one transfer at a time. New arrays would pile up, and be slow to touch. */
+  readonly #scratch = new Int32Array(SAMPLE_TILES * TILE / 4 + 1);
   #writes = 0;
   #missesAreClear = false;
   #uploaded = false;
 
   constructor(scope: Scope, count: number) {
     using owned = new DisposableStack();
+    const allocate = (bytes: number): DeviceBuffer =>
+      owned.use(allocateBuffer(scope, Math.ceil(bytes / ENGINE_BYTES) * ENGINE_BYTES));
     const records = (): Records => ({
-      buffer: owned.use(allocateBuffer(scope, 4 * count)),
+      buffer: allocate(4 * count),
       tag: 0,
       mapping: { rotation: 0 },
     });
@@ -106,7 +113,7 @@ export class Tiles implements Disposable {
     this.#vouch = scope.device.shared(screenModule).kernel("vouch", VOUCH);
     this.#words = owned.use(allocateHostBuffer(scope, 4 * MOST_VOUCHING, "pinned"));
     this.records = { writer: records(), reader: records() };
-    this.misses = owned.use(allocateBuffer(scope, 8 * count));
+    this.misses = allocate(8 * count);
     // The last tile, once shifted, reaches into one more line.
     this.data = owned.use(allocateBuffer(scope, count * TILE + LINE));
     this.#owned = owned.move();
@@ -176,8 +183,17 @@ export class Tiles implements Disposable {
     this.#advance(false);
     this.#uploaded = true;
     for (const view of windows.map((window) => this.view(window))) {
-      view.write(patternBytes(this.pattern, view.byteOffset, view.byteLength, this.scratch));
+      view.write(patternBytes(this.pattern, view.byteOffset, view.byteLength, this.#scratch));
     }
+  }
+
+  /** Downloads a part of a buffer through the copy engine. The bytes hold until the next transfer. */
+  download(buffer: DeviceBuffer, offset: number, length: number): Uint8Array {
+    const copied = Math.max(length, ENGINE_BYTES);
+    const from = Math.min(offset, buffer.byteLength - copied);
+    const into = new Uint8Array(this.#scratch.buffer, 0, copied).fill(0);
+    buffer.subarray(from, from + copied).read({ into });
+    return into.subarray(offset - from, offset - from + length);
   }
 
   /** The index of the workgroup that had a tile in the last whole pass. */
@@ -206,6 +222,14 @@ export class Tiles implements Disposable {
     this.pattern = { seed, mask: complement ? mask ^ 0xff : mask + 0x35 & 0xff };
   }
 
+  /** A bad die spoils the runtime's memset too, and a bad copy path spoils an upload. */
+  #clearMisses(): void {
+    const whole = this.misses, layout = linear(0, whole.byteLength);
+    whole.memset(POISON);
+    if (scan({ whole, layout, content: Uint8Array.of(POISON) }).evidence) upload(whole, POISON);
+    this.#missesAreClear = true;
+  }
+
   #launch(
     operation: Operation,
     width: Width,
@@ -217,8 +241,7 @@ export class Tiles implements Disposable {
     if (!this.#kernels.has(name)) {
       this.#kernels.set(name, this.device.shared(screenModule).kernel(name, PASS));
     }
-    if (!this.#missesAreClear) this.misses.memset(POISON);
-    this.#missesAreClear = true;
+    if (!this.#missesAreClear) this.#clearMisses();
     const records = Object.assign(this.records[role], { tag: nextTag(), mapping });
     const grid = Math.min(window.count, MOST_WORKGROUPS);
     const pass = Uint32Array.of(

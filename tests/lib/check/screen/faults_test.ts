@@ -60,8 +60,10 @@ test("names a die with bad atomics, and two dies at once", () => {
 });
 
 test("names a die that also spoils the screen's own records and counts", () => {
-  const lost = screened("drop:xcd=6,width=any,every=1").diagnosis;
+  const lost = screened("drop:xcd=6,width=any,every=1,kernels=all").diagnosis;
   assert.deepEqual([lost.kind, lost.suspect, lost.xcds], ["lost-write", "writing-xcd", [6]]);
+  // The runtime's small copies and memsets run on the first die.
+  assert.deepEqual(laidOn("flip:xcd=0,width=any,kernels=all"), ["writing-xcd", [0], WIDTHS]);
   assert.deepEqual(
     laidOn("flip:xcd=3,width=any,every=1,kernels=all;flip:op=atomic,xcd=3,every=1"),
     ["writing-xcd", [3], WIDTHS],
@@ -151,10 +153,11 @@ test("never passes a random fault, and never lays it on the wrong suspect", () =
     const how = `every=${pick([1, 7, 61])},chance=${pick([1, 1, 0.5, 0.05])},seed=${run}`;
     const kind = pick(["flip", "drop"]), at = Math.floor(random() * MEMORY);
     const [line, twin] = [at - at % 128, (at - at % 128 + 128 * pick([1, 128, 1024])) % MEMORY];
+    const die = `xcd=${xcd},kernels=${pick(["user", "all"])},${how}`;
     const [fault, suspect, xcds] = pick([
-      [`${kind}:xcd=${xcd},width=${width},${how}`, "writing-xcd", [xcd]],
-      [`${kind}:op=load,xcd=${xcd},width=${width},${how}`, "reading-xcd", [xcd]],
-      [`${kind}:op=atomic,xcd=${xcd},${how}`, "writing-xcd", [xcd]],
+      [`${kind}:width=${width},${die}`, "writing-xcd", [xcd]],
+      [`${kind}:op=load,width=${width},${die}`, "reading-xcd", [xcd]],
+      [`${kind}:op=atomic,${die}`, "writing-xcd", [xcd]],
       [`${kind}:op=${pick(["upload", "download"])},${how}`, "copy-path", []],
       [`stuck:at=${at},bit=${xcd},value=${pick([0, 1])}`, "memory", []],
       [`alias:at=${line},to=${twin}`, "memory", []],
