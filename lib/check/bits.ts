@@ -38,20 +38,26 @@ export class Bits {
   // The rest are for one block, whose indices fit in 31 bits.
 
   count(from: number, to: number): number {
-    let sum = 0;
-    for (; from + 32 <= to; from += 32) sum += ones(this.#wordAt(from));
-    return sum + ones(this.#wordAt(from) & ~(-1 << to - from));
-  }
-
-  /** How many runs of set bits begin in a range, counting one at `from`. */
-  countRuns(from: number, to: number): number {
-    let sum = 0;
-    for (let carry = 0; from < to; from += 32) {
-      const word = this.#wordAt(from) & (to - from < 32 ? ~(-1 << to - from) : -1);
-      sum += ones(word & ~(word << 1 | carry));
-      carry = word >>> 31;
+    const { words } = this, first = from >> 5, last = to >> 5;
+    let sum = ones(words[last] & ~(-1 << to)) - ones(words[first] & ~(-1 << from));
+    for (let i = first, word = 0, count = 0; i < last; i++) {
+      if (words[i] !== word) count = ones(word = words[i]);
+      sum = sum + count | 0;
     }
     return sum;
+  }
+
+  /** How many runs of set bits begin in a range. The bit at `from` must be clear. */
+  countRuns(from: number, to: number): number {
+    const { words } = this, last = to >> 5;
+    let sum = 0, carry = 0, word = words[from >> 5] & -1 << from;
+    for (let i = from >> 5, known = 0, count = 0; i < last; word = words[++i]) {
+      const starts = word & ~(word << 1 | carry);
+      if (starts !== known) count = ones(known = starts);
+      sum = sum + count | 0;
+      carry = word >>> 31;
+    }
+    return sum + ones(word & ~(word << 1 | carry) & ~(-1 << to));
   }
 
   /** Where the last `count` runs before `to` begin. There must be more than that. */
@@ -62,14 +68,14 @@ export class Bits {
 
   /** Whether each bit of a range equals the one `period` before it. */
   repeats(period: number, from: number, to: number): boolean {
-    for (; from < to; from += 32) {
-      const differs = this.#wordAt(from) ^ this.#wordAt(from - period);
-      if (differs & (to - from < 32 ? ~(-1 << to - from) : -1)) return false;
+    const { words } = this, back = period + 31 >> 5, last = to - 1 >> 5;
+    let mask = -1 << from;
+    for (let i = from >> 5; i <= last; i++, mask = -1) {
+      const low = i < back ? 0 : words[i - back];
+      const earlier = low >>> -period | words[i - back + 1] << 1 << ~-period;
+      if (i === last) mask &= -1 >>> -to;
+      if ((words[i] ^ earlier) & mask) return false;
     }
     return true;
-  }
-
-  #wordAt(index: number): number {
-    return this.words[index >> 5] >>> index | this.words[(index >> 5) + 1] << 1 << ~index;
   }
 }

@@ -134,7 +134,7 @@ export function checkOnDevice(
   return expectStep(expectation, () => {
     if (hostOnly()) return examine(expectation);
     return findingsOf(expectation, {
-      mismatches: countOnDevice({ ...expectation, poison }, false),
+      mismatches: countOnDevice({ ...expectation, poison }, { guard: false }),
     });
   }, { on: "device" });
 }

@@ -116,7 +116,7 @@ export function diagnose(
   }
 
   if (!suitsDevice(expectation)) return stillWrong(first, second);
-  const kernel = ifPossible(() => countOnDevice(expectation));
+  const kernel = ifPossible(() => countOnDevice(expectation, { doubtCopies: true }));
   if (kernel?.total === 0) {
     const explanation = `${download}, but a kernel found the memory right.`;
     if (!ifPossible(() => rescan(expectation, second))?.evidence) {

@@ -1,8 +1,9 @@
 /** Comparing memory with what it should hold, in a kernel that only reads it. */
 
-import { compileModule } from "../gpu/kernel/module.ts";
+import type { Device } from "../gpu/device.ts";
+import { compileModule, type Module } from "../gpu/kernel/module.ts";
 import type { Kernel } from "../gpu/kernel/kernel.ts";
-import { allocateBuffer, type DeviceBuffer } from "../gpu/memory/buffers.ts";
+import { allocateBuffer, allocateHostBuffer, type DeviceBuffer } from "../gpu/memory/buffers.ts";
 import type { ParsedPattern } from "../gpu/memory/pattern.ts";
 import { extentOf, type Layout, linear, sizeOf, spanOf } from "../gpu/memory/span.ts";
 import { baseOf, type BufferView } from "../gpu/memory/views.ts";
@@ -97,6 +98,9 @@ extern "C" __global__ void check_bytes(PARAMETERS) {
                   bytes[(z * w.height + y) * w.width + x], ~0u);
   }
   compare.report(counts, row);
+}
+extern "C" __global__ void copy_counts(const u64* counts, u64* to) {
+  for (unsigned i = threadIdx.x; i <= ${LAUNCHES}; i += blockDim.x) to[i] = counts[i];
 }`;
 
 const PARAMETERS = [...WALK_PARAMETERS, "u32", "ptr", "u32", "ptr"] as const;
@@ -104,11 +108,23 @@ const CHUNKS_PER_THREAD = 32;
 const COUNTS = new BigUint64Array(LAUNCHES + 1);
 const HALVES = new Uint32Array(COUNTS.buffer);
 
-function checker(scope: Scope): { kernels: Kernel<typeof PARAMETERS>[]; counts: DeviceBuffer } {
+function checker(
+  scope: Scope,
+): { module: Module; kernels: Kernel<typeof PARAMETERS>[]; counts: DeviceBuffer } {
   const module = compileModule(scope, COMPARE_SOURCE, {});
   const names = ["check_repeating", "check_address", "check_bytes"];
   const kernels = names.map((name) => module.kernel(name, PARAMETERS));
-  return { kernels, counts: allocateBuffer(scope, COUNTS.byteLength) };
+  return { module, kernels, counts: allocateBuffer(scope, COUNTS.byteLength) };
+}
+
+function readByKernel(device: Device): void {
+  const { module, counts } = device.shared(checker);
+  using pinned = allocateHostBuffer(device.scope, COUNTS.byteLength, "pinned");
+  const words = new BigUint64Array(pinned.bytes.buffer);
+  words.set(COUNTS);
+  module.kernel("copy_counts", ["ptr", "ptr"]).launch({ grid: 1, block: 256 }, counts, pinned);
+  device.nullStream.synchronize();
+  COUNTS.set(words);
 }
 
 /** The device's counts came back damaged, so they say nothing about the memory. */
@@ -147,10 +163,13 @@ export function suitsDevice(expectation: Expectation): expectation is Expectatio
   return !(whole instanceof Uint8Array || poisonBytes || tolerance);
 }
 
-/** Counts wrong bytes. `guard` says whether the bytes around the parts count too. */
+/**
+ * Counts wrong bytes. `guard` says whether the bytes around the parts count too. Where copies are in
+ * doubt, a kernel brings the counts to the host as well.
+ */
 export function countOnDevice(
   expectation: Expectation<BufferView>,
-  guard: boolean = expectation.poison !== undefined,
+  { guard = expectation.poison !== undefined, doubtCopies = false } = {},
 ): Mismatches {
   const { whole, poison } = expectation;
   const parts = partsOf(expectation);
@@ -186,7 +205,9 @@ export function countOnDevice(
     for (const { layout } of parts.slice(1)) launch(layout, untouched, NOT_OUTSIDE);
   }
 
-  counts.read({ into: COUNTS.fill(0xffffffffn) });
+  COUNTS.fill(0xffffffffn);
+  if (doubtCopies) readByKernel(device);
+  else counts.read({ into: COUNTS });
   if (COUNTS[LAUNCHES] !== launches) {
     throw new UnreliableCountError(
       `The check on the device counted ${COUNTS[LAUNCHES]} of its ${launches} launches, so its ` +

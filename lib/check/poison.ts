@@ -18,6 +18,7 @@ import {
   wantsDevice,
 } from "./expectation.ts";
 import type { Diagnosis, Findings } from "./findings.ts";
+import { countOnDevice } from "./on_device.ts";
 import { choosePoison, clashes, type Poisoning, writePoison } from "./poison_value.ts";
 import { scan } from "./scan.ts";
 import { found, hostOnly, progress, step } from "./steps.ts";
@@ -93,7 +94,9 @@ function diagnosePoison(
   const firstWrong = (kernel: boolean): number | undefined =>
     scan(writePoison(poisoning, kernel)).evidence?.first[0].offset;
   const other = firstWrong(!byKernel);
-  if (other === evidence.first[0].offset && firstWrong(byKernel) === other) {
+  const kernelSeesIt = (): boolean =>
+    countOnDevice(writePoison(poisoning, byKernel), { doubtCopies: true }).total > 0;
+  if (other === evidence.first[0].offset && firstWrong(byKernel) === other && kernelSeesIt()) {
     return onMemory(diagnosis!, poisoning.whole, evidence);
   }
   const uploadFails = !byKernel && other === undefined &&
