@@ -90,7 +90,7 @@ export function memset(span: Span, value: number, elementSize: number, stream?: 
   const queue = stream === undefined ? undefined : streamOn(device, stream);
   const api = device.enter();
   const capture = queue?.capturing;
-  if (span.dimensions === 1 && !capture) {
+  if (span.dimensions === 1 && !capture && allocation.kind !== "pinned") {
     const count = elementSize === 1 ? span.bigWidth : BigInt(span.width / elementSize);
     return memsetLinear(scope, api, address, value, elementSize, count, queue?.handle);
   }
