@@ -24,7 +24,7 @@ import { readDump } from "./check_graph/dump.ts";
 import { shrink } from "./check_graph/shrink.ts";
 import { Bench } from "./check_graph/stand_in.ts";
 import { type Failure, Survey } from "./check_graph/survey.ts";
-import { AFTER, allNodes, BEFORE, type Topology } from "./check_graph/topology.ts";
+import { AFTER, allNodes, BEFORE, kernelsOf, type Topology } from "./check_graph/topology.ts";
 import { witness } from "./check_graph/witness.ts";
 
 /** A graph that could not be shrunk to this is not put in the report, and is exported whole. */
@@ -49,7 +49,7 @@ async function checkGraph(topology: Topology, context: CaseContext): Promise<voi
   }
 
   using child = new Child(gpu);
-  const whole = { topology, around: [BEFORE.id, AFTER.id], held: [BEFORE.id] };
+  const whole = { topology, around: [BEFORE.id, AFTER.id], held: [...kernelsOf(topology)] };
   const { crash } = await child.attempt(whole);
   const found = crash ? { ...whole, crash } : await search(bench, topology, context);
   if (!found) return;

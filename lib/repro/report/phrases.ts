@@ -47,7 +47,7 @@ export function caseReason({ reason, diagnosis }: CaseReport): string | undefine
   return reason ?? diagnosis?.summary;
 }
 
-/** The kind of fault and what it is laid on, such as "corrupted, XCD 2, 8-byte stores, bit 3". */
+/** The kind of fault and what it is laid on, such as "corrupted, XCD 2, stores of 8 bytes, bit 3". */
 export function describeFault({ diagnosis }: CaseReport): string {
   if (!diagnosis) return "";
   const { kind, suspect, xcds, bit, widths = [], ranges: [range, ...others] = [] } = diagnosis;
@@ -64,7 +64,7 @@ export function describeFault({ diagnosis }: CaseReport): string {
     suspect === "kernel" && "in the script's own kernel",
     suspect === "ordering" && "out of order",
     suspect !== "memory" && widths.length > 0
-      ? `${listed(widths)}-byte ${access}`
+      ? `${access} of ${listed(widths)} byte${widths.at(-1) === 1 ? "" : "s"}`
       : suspect === "reading-xcd" && access,
     bit !== undefined && `bit ${bit}`,
   ]);
@@ -149,8 +149,9 @@ export function tellingFirst({ cases, groups = [] }: Report): CaseReport[] {
 }
 
 /** Whether the GPU was the simulator, or a software device under AMD's runtime. */
-export function isSimulated({ backend, devices }: Environment): boolean {
-  return backend === "sim" || devices.some(({ name }) => name?.startsWith("soft-gpu"));
+export function isSimulated({ backend, devices, notice = "" }: Environment): boolean {
+  return backend === "sim" || /no hardware was tested/i.test(notice) ||
+    devices.some(({ name }) => name?.startsWith("soft-gpu"));
 }
 
 /** What the terminal and the page both say of a case beside its evidence, by label. */
@@ -160,7 +161,7 @@ export function caseFacts(result: CaseReport): [label: string, text: string][] {
     ["covered", coverage && describeCoverage(coverage)],
     [
       "rounds",
-      !!coverage?.failedRounds &&
+      !!coverage?.failedRounds && coverage.rounds > 1 &&
       describeRate({ failed: coverage.failedRounds, total: coverage.rounds }, "round"),
     ],
     ["moved", coverage && describeTraffic(coverage)],

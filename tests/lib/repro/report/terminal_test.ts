@@ -100,7 +100,7 @@ Deno.test("renderComparison() finds the differences among thousands of cases tha
 
 Deno.test("renderCase() gives a fault's role and widths, and what a screen covered", () => {
   const read = samples.laidOn("reading-xcd", { xcds: [2], widths: [8, 16] });
-  assert.match(renderCase(read, PLAIN), /^FAIL .* corrupted, XCD 2, 8 and 16-byte loads\n/);
+  assert.match(renderCase(read, PLAIN), /^FAIL .* corrupted, XCD 2, loads of 8 and 16 bytes\n/);
   const before = { correctable: 1, uncorrectable: 0 };
   const ecc = { before, after: { ...before, correctable: 4 } };
   const text = renderCase(samples.screen({ ecc }), PLAIN);
