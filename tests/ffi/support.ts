@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { loadAmd } from "../../ffi/amd/mod.ts";
 import { type Backend, UnavailableError } from "../../ffi/backend.ts";
-import { addressOf, cString } from "../../ffi/pointer.ts";
+import { compile as compileWith } from "./harness.ts";
 
 /** AMD's runtime, if this machine has it and a device. */
 export function realAmd(): Backend | undefined {
@@ -17,24 +17,13 @@ export function realAmd(): Backend | undefined {
 
 /** Compiles HIP source for device 0 through the raw table. */
 export function compile(backend: Backend, source: string, options: string[] = []): Uint8Array {
-  const { api } = backend;
-  const out = new BigUint64Array(1);
-  assert.equal(
-    api.hiprtcCreateProgram(out, cString(source), cString("test.hip"), 0, null, null),
-    0,
+  const { status, log, image } = compileWith(
+    backend.api,
+    source,
+    [],
+    backend.compileOptions(0, options),
   );
-  const program = out[0];
-  const strings = backend.compileOptions(0, options).map(cString);
-  const list = BigUint64Array.from(strings, addressOf);
-  assert.equal(
-    api.hiprtcCompileProgram(program, list.length, list),
-    0,
-    `${strings.length} options`,
-  );
-  assert.equal(api.hiprtcGetCodeSize(program, out), 0);
-  const image = new Uint8Array(Number(out[0]));
-  assert.equal(api.hiprtcGetCode(program, image), 0);
-  assert.equal(api.hiprtcDestroyProgram(BigUint64Array.of(program)), 0);
+  assert.equal(status, 0, log);
   return image;
 }
 
