@@ -55,8 +55,8 @@ interface Change {
 
 /** The changes that each bug spoils. A bug that is not listed here spoils all but a kernel's. */
 const SPOILS: Partial<Record<KnownBug, (change: Change) => boolean>> = {
-  "changed-copy-node-is-stale": ({ from, to, disabled }) =>
-    to.kind === "copy" && (disabled || from.kind !== "copy" || !from.equals(to)),
+  "changed-copy-node-is-stale": ({ from, to, all, disabled }) =>
+    to.kind === "copy" && (!all || disabled || from.kind !== "copy" || !from.equals(to)),
   "pitched-memset-update-fails": ({ to, all }) =>
     all && to.kind === "memset" && to.span.height * to.span.depth > 1,
 };
