@@ -174,6 +174,12 @@ export function runnerOn(gpu) {
       ? [view(node, node.to), node.value, { elementSize: node.size, ...options }]
       : [{ from: view(node, sourceOf(node)), to: view(node, node.to), ...options }];
 
+  function hexOf(buffer) {
+    const read = buffer.read({ into: new Uint8Array(DEVICE * CELL), stream });
+    stream.synchronize();
+    return read.toHex() + pinned.bytes.toHex() + arrays.toHex();
+  }
+
   function build(nodes, style) {
     const graph = gpu.graph(), parents = parentsOf(nodes, style === "chain"), made = [];
     const order = [...nodes.keys()];
@@ -242,16 +248,16 @@ export function runnerOn(gpu) {
       const method = { kernel: "setKernel", memset: "setMemset", copy: "setCopy" }[nodes[i].kind];
       if (method) target[method](made[i], ...argumentsOf(nodes[i]));
     };
-    const { graph, made } = make();
-    if (program.style === "edited") nodes.forEach((_, i) => set(graph, i, 1));
-    using _ = graph;
-    using exec = graph.instantiate();
     const bytes = Uint8Array.from({ length: ALL * CELL }, (_, i) => i * 37 + (i >> 5));
     const onDevice = bytes.subarray(0, DEVICE * CELL);
     device.write(onDevice, { stream });
     stream.synchronize();
     pinned.bytes.set(bytes.subarray(DEVICE * CELL, PINNED * CELL));
     arrays.set(bytes.subarray(PINNED * CELL));
+    const { graph, made } = make();
+    if (program.style === "edited") nodes.forEach((_, i) => set(graph, i, 1));
+    using _ = graph;
+    using exec = graph.instantiate();
     const disabled = new Set();
 
     const results = program.launches.map((changes) => {
@@ -269,19 +275,20 @@ export function runnerOn(gpu) {
           set(exec, i, value);
         }
       }
+      // Nothing may run before the launch.
+      const idle = hexOf(device), unchanged = bytes.toHex();
       // Slow work comes before the launch, and a reader after it.
       seen.memset(0, { stream });
       mix.launch(everything, device, device, 1, TURNS);
       exec.launch(stream);
       mix.launch(everything, seen, device, 0, 0);
-      const read = seen.read({ into: new Uint8Array(DEVICE * CELL), stream });
-      stream.synchronize();
+      const launched = hexOf(seen);
 
       mixed(onDevice, onDevice, 1);
       model(bytes, nodes.filter((_, i) => !disabled.has(i)));
       const expected = bytes.slice().fill(0, 0, DEVICE * CELL);
       mixed(expected.subarray(0, DEVICE * CELL), onDevice, 0);
-      return [read.toHex() + pinned.bytes.toHex() + arrays.toHex(), expected.toHex()];
+      return [idle + launched, unchanged + expected.toHex()];
     });
     const [actual, expected] = [0, 1].map((side) => results.map((it) => it[side]));
     return { actual, expected, repairs: exec.repairs };
