@@ -94,7 +94,7 @@ export const MEMSET_CASES = {
 
   "3d-memset-ignores-slice-pitch": {
     name: "3D memset of whole rows",
-    memsets: ({ skip, unpadded, style }) => skip! > 0 && (unpadded || style === "captured"),
+    memsets: ({ skip, unpadded }) => skip! > 0 && unpadded === true,
     run: box(256, "direct"),
   },
 

@@ -1,7 +1,7 @@
 /** Where to look: the sizes and shapes at which ROCm's memset changes its method. */
 
 import { CALLS } from "./calls.ts";
-import { ALLOCATORS, bytesSet, type Point, STYLES, STYLES_OF, whyNot } from "./point.ts";
+import { ALLOCATORS, bytesSet, nameOf, type Point, STYLES, STYLES_OF, whyNot } from "./point.ts";
 
 type Shape = Omit<Point, "allocator" | "style">;
 
@@ -45,6 +45,12 @@ function* rows(elementSize: Shape["elementSize"]): Generator<Shape> {
       }
     }
   }
+  yield wholeRows(elementSize);
+}
+
+/** Slices of whole rows, which a runtime may take for one stretch of bytes. */
+function wholeRows(elementSize: Shape["elementSize"]): Shape {
+  return { elementSize, offset: 0, width: 256, height: 2, depth: 2, skip: 1, unpadded: true };
 }
 
 /** A few shapes of each kind, for the ways that end in the same code as the main ones. */
@@ -58,7 +64,7 @@ function* sample(elementSize: Shape["elementSize"]): Generator<Shape> {
   }
   yield { elementSize, offset: 0, width: 0 };
   yield { elementSize, offset: 0, width: 4096 + elementSize };
-  yield { elementSize, offset: 0, width: 256, height: 2, depth: 2, skip: 1, unpadded: true };
+  yield wholeRows(elementSize);
 }
 
 /** Nodes that are changed after instantiation, and the calls that the library does not make. */
@@ -118,7 +124,8 @@ export function points(computeUnits: number, thorough: boolean): Point[] {
     }
   }
   if (thorough) all.push(...huge());
-  return all.filter((point) => !whyNot(point)).sort(bySize);
+  const distinct = new Map(all.map((point) => [nameOf(point), point]));
+  return [...distinct.values()].filter((point) => !whyNot(point)).sort(bySize);
 }
 
 /** Orders points from the simplest. */
