@@ -230,7 +230,8 @@ export const KNOWN_BUGS = {
     repair: "instantiate-again",
   },
   "changed-copy-node-is-stale": {
-    symptom: "A copy node that is changed keeps stale state: if it was disabled, it runs anyway",
+    symptom:
+      "A change to a pitched copy node with a host end runs the copy at once, before any launch",
     versions: ["6.4"],
     source: "Experiment",
     curedBy: "DEBUG_CLR_GRAPH_PACKET_CAPTURE=0",
@@ -317,7 +318,6 @@ export const KNOWN_BUGS = {
     versions: ["5.7", "6.0", "6.1", "6.3", "6.4", "7.2"],
     source: "hip_stream.cpp, Stream::EndCapture",
     repair: "set-capture-dependencies",
-    remark: "On 7.2, only a stream's wait for itself does.",
   },
   "repeated-capture-wait-fails": {
     symptom: "A capture breaks if a stream waits for work that it already follows",

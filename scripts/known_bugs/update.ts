@@ -102,8 +102,8 @@ export const UPDATE_CASES = {
   },
 
   "changed-copy-node-is-stale": {
-    name: "update of a disabled copy",
-    graphs: [["disable", "change", "copy"]],
+    name: "update of a pitched upload",
+    graphs: [["set", "copy", "pinned memory"]],
     run(context) {
       const { gpu, skip } = context;
       const [pinned, { view, poisoned }] = [gpu.mallocHost(32), guarded(context, 32)];
@@ -114,12 +114,13 @@ export const UPDATE_CASES = {
       const graph = gpu.graph();
       const node = graph.copy({ from, to });
       const exec = graph.instantiate();
-      exec.setEnabled(node, false);
       if (!succeeds(() => exec.setCopy(node, { from, to }))) {
         skip("The platform refuses this change.");
       }
-      launch(gpu, exec);
+      gpu.synchronize();
       poisoned.expectUntouched();
+      launch(gpu, exec);
+      poisoned.expect(to, VALUE);
     },
   },
 
