@@ -99,6 +99,12 @@ export const KNOWN_BUGS = {
     source: "blit.cpp, HostBlitManager::fillBuffer",
     repair: "fill",
   },
+  "unaligned-registered-memset-is-misplaced": {
+    symptom: "A memset of memory that was registered from an unaligned address lands too early",
+    versions: ["6.0", "6.1"],
+    source: "Experiment",
+    repair: "fill",
+  },
   "3d-memset-ignores-slice-pitch": {
     symptom: "A 3D memset of whole rows runs on into the rows between its slices",
     versions: ["5.7", "6.0", "6.1", "6.3", "6.4", "7.2"],

@@ -92,6 +92,16 @@ export const MEMSET_CASES = {
     },
   },
 
+  "unaligned-registered-memset-is-misplaced": {
+    name: "memset of registered memory",
+    run({ gpu, poison }) {
+      const whole = gpu.register(new Uint8Array(128).subarray(4, 104));
+      const [view, poisoned] = [whole.subarray(8, 40), poison(whole)];
+      view.memset(VALUE);
+      poisoned.expect(view, VALUE);
+    },
+  },
+
   "3d-memset-ignores-slice-pitch": {
     name: "3D memset of whole rows",
     memsets: ({ skip, unpadded }) => skip! > 0 && unpadded === true,

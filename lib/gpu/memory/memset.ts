@@ -8,6 +8,7 @@ import type { Scope } from "../scope.ts";
 import type { Stream } from "../stream.ts";
 import { streamOn, type StreamState } from "../stream_state.ts";
 import { describe, requireInteger } from "../validate.ts";
+import { Borrowed } from "./borrowed.ts";
 import { fill } from "./fill.ts";
 import { isContiguous, linear, rowOffset, simplest, sizeOf, Span } from "./span.ts";
 
@@ -65,6 +66,10 @@ const SPOILS: Partial<Record<KnownBug, (memset: Memset, route: Route) => boolean
     route === "node" && span.allocation.kind === "pinned",
   "pinned-memset-fills-one-row": ({ span }) =>
     span.allocation.kind === "pinned" && !isContiguous(span),
+  // Where adopted memory was registered from is not known.
+  "unaligned-registered-memset-is-misplaced": ({ span: { allocation } }) =>
+    allocation.kind === "pinned" &&
+    (allocation instanceof Borrowed || allocation.handle % 16n > 0n),
   "3d-memset-ignores-slice-pitch": ({ span }, route) =>
     route !== "node" && skipsRows(span) && (route === "capture" || span.width === span.pitch),
   "captured-3d-memset": ({ span }, route) => route === "capture" && span.depth > 1,
