@@ -1,6 +1,6 @@
 /** Noticing what a case does behind the recorder's back. */
 
-import process from "node:process";
+import { Worker as NodeWorker } from "node:worker_threads";
 import type { Backend } from "../../../ffi/backend.ts";
 import type { Observer } from "../../../ffi/observer.ts";
 
@@ -11,7 +11,13 @@ function onRead<O extends object, K extends keyof O>(
   read: (value: O[K]) => O[K],
 ): Disposable {
   const [own, value] = [Object.getOwnPropertyDescriptor(object, key), object[key]];
-  Object.defineProperty(object, key, { get: () => read(value), configurable: true });
+  Object.defineProperty(object, key, {
+    get: () => read(value),
+    set(value) {
+      Object.defineProperty(this, key, { value, writable: true, configurable: true });
+    },
+    configurable: true,
+  });
   const restore = (): unknown =>
     own ? Object.defineProperty(object, key, own) : Reflect.deleteProperty(object, key);
   return { [Symbol.dispose]: restore };
@@ -34,8 +40,8 @@ export function watchForEscapes(
   const worker = noting("a Worker, and not threads()");
   watches.use(onRead(Worker.prototype, "postMessage", worker));
   watches.use(onRead(Worker.prototype, "addEventListener", worker));
-  process.on("worker", worker);
-  watches.defer(() => void process.off("worker", worker));
+  watches.use(onRead(NodeWorker.prototype, "postMessage", worker));
+  watches.use(onRead(NodeWorker.prototype, "emit", worker));
 
   const seen = (buffer: ArrayBuffer, pointer: Deno.PointerObject, offset = 0): ArrayBuffer => {
     observer.view?.(new Uint8Array(buffer), Deno.UnsafePointer.value(pointer) + BigInt(offset));

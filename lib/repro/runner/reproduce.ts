@@ -2,6 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { basename, dirname } from "node:path";
+import { exists } from "../../../ffi/libc.ts";
 import { granted } from "../../../ffi/permission.ts";
 import { type Export, type Program, SCRAMBLING } from "../cpp/program.ts";
 import { type CaseReport, type ExportOutcome, wentWrong } from "../report/schema.ts";
@@ -111,7 +112,9 @@ export async function reproduce(
   const beside = dirname(library);
   const link = [
     ...["-pthread", `-L${beside}`, "-Xlinker", "-rpath", "-Xlinker", beside],
-    ...["-Wl,--disable-new-dtags", ...text.includes("<hip/hiprtc.h>") ? ["-lhiprtc"] : []],
+    "-Wl,--disable-new-dtags",
+    // Before HIP 6, hiprtc may be a part of the runtime itself.
+    ...exists(`${beside}/libhiprtc.so`) ? ["-lhiprtc"] : [],
     `-l:${basename(library)}`,
   ];
   let why = "there is neither hipcc nor a C++ compiler with HIP's headers";

@@ -4,7 +4,15 @@ import assert from "node:assert/strict";
 import { selectBackend } from "../../../../mod.ts";
 import { planted, report, script, temporaryFolder } from "../../../support.ts";
 import { AWKWARD, CASES } from "./cases.ts";
-import { buildTogether, CAN_BUILD, exported, HAS_HIPCC, SCRIPT, WITH_GCC } from "./exported.ts";
+import {
+  buildTogether,
+  CAN_BUILD,
+  exported,
+  HAS_HIPCC,
+  INCLUDE,
+  SCRIPT,
+  WITH_GCC,
+} from "./exported.ts";
 
 const options = { ignore: !CAN_BUILD };
 const LONG = Deno.env.has("DENO_HIP_TEST_LONG");
@@ -48,7 +56,8 @@ Deno.test("built exports", options, async (t) => {
   const texts = {};
   for (const [name, code] of Object.entries(EXITS)) {
     const { text, report } = await exported(CASES[name]);
-    if (report.status === "skip") continue;
+    const needsNewerType = text.includes("hipMemAllocNodeParams") && INCLUDE !== "/usr/include";
+    if (report.status === "skip" || needsNewerType) continue;
     assert.ok(code !== 0 || report.status === "pass", `${name}: ${report.reason}`);
     texts[name] = text;
   }

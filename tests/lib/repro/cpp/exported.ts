@@ -66,7 +66,8 @@ export async function buildTogether(texts, compiler = "g++") {
       : ["-trigraphs", "-Wno-trigraphs", "-D__HIP_PLATFORM_AMD__", "-idirafter", INCLUDE],
     ...["-Wall", "-Werror", "-O0", "-pthread", `${program}.cpp`, "-o", program],
     // soft-gpu's older runtimes export a broken hiprtc of their own, so the real one comes first.
-    ...[`-L${library}`, "-lhiprtc", "-lamdhip64", `-Wl,-rpath,${library},--disable-new-dtags`],
+    ...existsSync(`${library}/libhiprtc.so`) ? ["-lhiprtc"] : [],
+    ...[`-L${library}`, "-lamdhip64", `-Wl,-rpath,${library},--disable-new-dtags`],
   ]);
   assert.equal(built.code, 0, built.output);
   const kept = stack.move();
