@@ -23,10 +23,15 @@ interface Shared {
 function comparer({ counts, job, block }: Shared, generate: typeof addressWords): () => void {
   const { Buffer } = process.getBuiltinModule("node:buffer");
   const words = new Int32Array(block / 4 + 2);
-  const bytesAt = (address: number, length: number): Uint8Array =>
-    new Uint8Array(
-      Deno.UnsafePointerView.getArrayBuffer(Deno.UnsafePointer.create(BigInt(address))!, length),
-    );
+  // Each new view counts as memory to collect, and downloads come to the same two places.
+  const views = new Map<number, Uint8Array>();
+  const bytesAt = (address: number, length: number): Uint8Array => {
+    if (views.get(address)?.length !== length) {
+      const pointer = Deno.UnsafePointer.create(BigInt(address))!;
+      views.set(address, new Uint8Array(Deno.UnsafePointerView.getArrayBuffer(pointer, length)));
+    }
+    return views.get(address)!;
+  };
   const isRight = (actual: Uint8Array, offset: number, seed: number): boolean => {
     generate(words, offset % 4 + actual.length + 3 >> 2, Math.floor(offset / 4), seed);
     return Buffer.compare(actual, new Uint8Array(words.buffer, offset % 4, actual.length)) === 0;
@@ -37,18 +42,11 @@ function comparer({ counts, job, block }: Shared, generate: typeof addressWords)
     for (let left; (left = Atomics.load(counts, 0)) > 0;) {
       if (Atomics.compareExchange(counts, 0, left, left - 1) !== left) continue;
       const at = (left - 1) * block;
-      const actual = bytesAt(job[0] + at, Math.min(block, job[1] - at));
+      const actual = bytesAt(job[0], job[1]).subarray(at, at + block);
       if (!isRight(actual, job[2] + at, job[3])) Atomics.add(counts, 2, 1);
       if (Atomics.add(counts, 1, 1) + 1 >= job[1] / block) Atomics.notify(counts, 1);
     }
   };
-}
-
-function start(url: string, data: Shared & { count: number }): void {
-  const worker = new Worker(url, { type: "module" });
-  // The others, and the caller, do the share of a thread that cannot start.
-  worker.onerror = (event) => event.preventDefault();
-  worker.postMessage(data);
 }
 
 /** The caller compares too, and never waits for a thread to start. */
@@ -63,25 +61,32 @@ export class AddressThreads implements Disposable {
   /** As many as pay for themselves on so many bytes, if any do. */
   static for(byteLength: number): AddressThreads | undefined {
     const spare = navigator.hardwareConcurrency - 1;
-    const count = Math.min(Math.floor(byteLength / BYTES_PER_THREAD), spare, MOST_THREADS);
-    return count > 2 ? new AddressThreads(count) : undefined;
+    const count = Math.min(
+      Math.floor(Math.sqrt(byteLength / BYTES_PER_THREAD)) - 1,
+      spare,
+      MOST_THREADS,
+    );
+    return count > 0 ? new AddressThreads(count) : undefined;
   }
 
   constructor(count: number) {
-    // Each starts the next, so that the caller waits for only one.
-    const source = `const start = ${start};
-      onmessage = ({ data }) => {
-        if (data.count > 1) start(import.meta.url, { ...data, count: data.count - 1 });
-        const compare = (${comparer})(data, ${addressWords});
-        // Waking a thread takes longer than the wait for the next piece, so it spins first.
-        for (let left, busy = 0; (left = Atomics.load(data.counts, 0)) >= 0;) {
-          if (left > 0) compare(), busy = performance.now();
-          else if (performance.now() > busy + 1) Atomics.wait(data.counts, 0, 0);
-          else for (let i = 0; i < ${SPINS} && Atomics.load(data.counts, 0) === 0; i++);
-        }
-        close();
-      };`;
-    start(`data:text/javascript,${encodeURIComponent(source)}`, { ...this.#shared, count });
+    const source = `onmessage = ({ data }) => {
+      const compare = (${comparer})(data, ${addressWords});
+      // Waking a thread takes longer than the wait for the next piece, so it spins first.
+      for (let left, busy = 0; (left = Atomics.load(data.counts, 0)) >= 0;) {
+        if (left > 0) compare(), busy = performance.now();
+        else if (performance.now() > busy + 1) Atomics.wait(data.counts, 0, 0);
+        else for (let i = 0; i < ${SPINS} && Atomics.load(data.counts, 0) === 0; i++);
+      }
+      close();
+    };`;
+    const url = `data:text/javascript,${encodeURIComponent(source)}`;
+    for (let i = 0; i < count; i++) {
+      const worker = new Worker(url, { type: "module" });
+      // The others, and the caller, do the share of a thread that cannot start.
+      worker.onerror = (event) => event.preventDefault();
+      worker.postMessage(this.#shared);
+    }
   }
 
   /** Whether these bytes, from this offset in their allocation, are all right. */

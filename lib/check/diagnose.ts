@@ -5,6 +5,7 @@ import { HipError } from "../gpu/errors.ts";
 import { plural } from "../gpu/format.ts";
 import { sizeOf } from "../gpu/memory/span.ts";
 import type { BufferView } from "../gpu/memory/views.ts";
+import { ENGINE_COPY_BYTES } from "../gpu/xcd.ts";
 import { describeDamage, describeRegularity } from "./describe.ts";
 import { type Expectation, partsOf } from "./expectation.ts";
 import type { BadRange, Diagnosis, Evidence, Findings, Mismatches } from "./findings.ts";
@@ -12,12 +13,9 @@ import { countOnDevice, suitsDevice, UnreliableCountError } from "./on_device.ts
 import { type Reading, rescan, scan } from "./scan.ts";
 import { foundSoFar, hostOnly, progress } from "./steps.ts";
 
-/** HIP makes copies up to this size with a kernel, so they say nothing of the copy engine. */
-const KERNEL_COPY_BYTES = 16 * 1024;
-
 /** Whether copying all of this uses the copy engine. */
 export function usesCopyEngine({ byteLength, kind }: BufferView): boolean {
-  return kind === "device" && byteLength > KERNEL_COPY_BYTES;
+  return kind === "device" && byteLength > ENGINE_COPY_BYTES / 2;
 }
 
 /** Asks the device for more, unless it cannot answer. What was found must not be lost for that. */

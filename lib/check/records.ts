@@ -6,7 +6,7 @@ import { compileModule } from "../gpu/kernel/module.ts";
 import { allocateBuffer, type DeviceBuffer } from "../gpu/memory/buffers.ts";
 import { spanOf } from "../gpu/memory/span.ts";
 import type { Scope } from "../gpu/scope.ts";
-import { probeXcds, XCD_SOURCE } from "../gpu/xcd.ts";
+import { ENGINE_COPY_BYTES, probeXcds, XCD_SOURCE } from "../gpu/xcd.ts";
 import { ones } from "./bits.ts";
 import type { Findings } from "./findings.ts";
 
@@ -148,7 +148,7 @@ const TALLY_PARAMETERS = ["ptr", "ptr", "u64", "u32", "u32", "ptr"] as const;
 function tallier(scope: Scope): { kernel: Kernel<typeof TALLY_PARAMETERS>; counts: DeviceBuffer } {
   return {
     kernel: compileModule(scope, TALLY_SOURCE, {}).kernel("count_writers", TALLY_PARAMETERS),
-    counts: allocateBuffer(scope, 8 * (UNKNOWN + 1)),
+    counts: allocateBuffer(scope, ENGINE_COPY_BYTES),
   };
 }
 
@@ -165,7 +165,7 @@ export function countWriters(
   const grid = Math.min(Math.ceil(xcds.byteLength / 4096), 4 * device.limits.computeUnits);
   counts.write(new Uint8Array(counts.byteLength));
   kernel.launch({ grid, block: 256 }, xcds, cus, byteLength, tag, shift, counts);
-  const result = Array.from(counts.read({ into: new BigUint64Array(UNKNOWN + 1) }), Number);
+  const result = Array.from(new BigUint64Array(counts.read().buffer, 0, UNKNOWN + 1), Number);
   const whole = result[UNKNOWN] === 0 && result.reduce((sum, one) => sum + one) === byteLength;
   return whole ? result : undefined;
 }

@@ -5,7 +5,7 @@ import type { Arguments } from "../gpu/kernel/arguments.ts";
 import { allocateBuffer, type DeviceBuffer } from "../gpu/memory/buffers.ts";
 import { spanOf } from "../gpu/memory/span.ts";
 import type { Scope } from "../gpu/scope.ts";
-import { probeXcds } from "../gpu/xcd.ts";
+import { ENGINE_COPY_BYTES, probeXcds } from "../gpu/xcd.ts";
 import { Bits } from "./bits.ts";
 import type { Attempt, Failure } from "./blame.ts";
 import {
@@ -216,8 +216,10 @@ export class Tracker implements Disposable {
   }
 
   #download(first: number, count: number): Int32Array[] {
+    const size = Math.min(Math.max(4 * count, ENGINE_COPY_BYTES), this.#xcds.byteLength);
+    const start = Math.min(4 * first, this.#xcds.byteLength - size);
     return [this.#xcds, this.#cus].map((records) =>
-      records.subarray(4 * first, 4 * (first + count)).read({ into: new Int32Array(count) })
+      new Int32Array(records.subarray(start, start + size).read().buffer, 4 * first - start, count)
     );
   }
 

@@ -6,6 +6,7 @@ import { spanOf } from "../gpu/memory/span.ts";
 import type { BufferView } from "../gpu/memory/views.ts";
 import type { Scope } from "../gpu/scope.ts";
 import { Stream } from "../gpu/stream.ts";
+import { ENGINE_COPY_BYTES } from "../gpu/xcd.ts";
 
 /** Up to this size a transfer is one `hipMemcpy` with pageable memory, as in a plain C++ test. */
 const SINGLE_BYTES = 5 * 2 ** 20;
@@ -27,6 +28,18 @@ function pinnedPair(scope: Scope): HostBuffer[] {
   return [0, 1].map(() => allocateHostBuffer(scope, CHUNK_BYTES, "pinned"));
 }
 
+/** The start and end of each chunk. The last is never so short that HIP would copy it with a kernel. */
+function chunksOf(byteLength: number): [number, number][] {
+  const starts = Array.from(
+    { length: Math.ceil(byteLength / CHUNK_BYTES) },
+    (_, i) => i * CHUNK_BYTES,
+  );
+  if (byteLength - starts.at(-1)! < ENGINE_COPY_BYTES) {
+    starts[starts.length - 1] -= ENGINE_COPY_BYTES;
+  }
+  return starts.map((start, i) => [start, starts[i + 1] ?? byteLength]);
+}
+
 /** Sets every byte by copying from the host. */
 export function upload(view: BufferView, byte: number, staging?: Uint8Array): void {
   const { device } = spanOf(view).allocation;
@@ -36,9 +49,8 @@ export function upload(view: BufferView, byte: number, staging?: Uint8Array): vo
   const [source] = device.shared(pinnedPair);
   const stream = new Stream(device.nullStream);
   source.bytes.fill(byte);
-  for (let at = 0; at < byteLength; at += CHUNK_BYTES) {
-    const length = Math.min(CHUNK_BYTES, byteLength - at);
-    view.subarray(at).write(source.bytes.subarray(0, length), { stream });
+  for (const [start, end] of chunksOf(byteLength)) {
+    view.subarray(start).write(source.bytes.subarray(0, end - start), { stream });
   }
   stream.synchronize();
 }
@@ -72,17 +84,20 @@ export function download(
   const { byteLength } = view;
   const pair = device.shared(pinnedPair).map(({ bytes }) => mark(bytes, filler));
   const stream = new Stream(device.nullStream);
-  const request = (at: number): Uint8Array => {
-    const length = Math.min(CHUNK_BYTES, byteLength - at);
-    const into = pair[at / CHUNK_BYTES % 2].subarray(0, length);
-    return view.subarray(at, at + length).read({ into, stream });
+  const chunks = chunksOf(byteLength);
+  const request = (index: number): Uint8Array => {
+    const [start, end] = chunks[index];
+    return view.subarray(start, end).read({
+      into: pair[index % 2].subarray(0, end - start),
+      stream,
+    });
   };
   const step = filler.once ? CHUNK_BYTES : CACHED_BYTES;
   let next = request(0);
-  for (let at = 0; at < byteLength; at += CHUNK_BYTES) {
+  for (const [index, [at]] of chunks.entries()) {
     const chunk = next;
     stream.synchronize();
-    if (at + CHUNK_BYTES < byteLength) next = request(at + CHUNK_BYTES);
+    if (index + 1 < chunks.length) next = request(index + 1);
     for (let done = 0; done < chunk.length; done += step) {
       const piece = chunk.subarray(done, done + step);
       visit(piece, at + done);

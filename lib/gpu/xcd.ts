@@ -8,6 +8,12 @@ import type { Scope } from "./scope.ts";
 /** What `xcd_id()` gives on a target whose dies it does not know how to tell apart. */
 const UNKNOWN_XCD = 15;
 
+/**
+ * A copy of this size uses the copy engine. HIP makes those of up to half of it with a kernel, which
+ * a bad die would spoil.
+ */
+export const ENGINE_COPY_BYTES = 32 * 1024;
+
 function defined(targets: string): string {
   return targets.split(" ").map((target) => `defined(__${target}__)`).join(" || ");
 }
@@ -44,24 +50,31 @@ __device__ inline unsigned cu_id() {
 #endif
 }`;
 
-// A die is seen even if its stores or its atomics are lost, and a few wrong bits make no die.
+// A die is seen even if its stores or its atomics are lost.
 export const PROBE_SOURCE = `${XCD_SOURCE}
-extern "C" __global__ void find_xcds(unsigned* seen) {
-  if (threadIdx.x == 0) seen[xcd_id()] = ~0u, atomicOr(seen + 16 + xcd_id(), ~0u);
+extern "C" __global__ void find_xcds(unsigned long long* seen, unsigned long long mark) {
+  if (threadIdx.x == 0) seen[xcd_id()] = mark, atomicExch(seen + 16 + xcd_id(), mark);
 }`;
 
 /** The XCDs that workgroups really land on. Empty on a target where that is unknown. */
 export function probeXcds(scope: Scope): readonly number[] {
   return aside(() => {
     using module = compileModule(scope, PROBE_SOURCE, {});
-    const words = new Uint32Array(32);
-    using seen = allocateBuffer(scope, words.byteLength);
+    using seen = allocateBuffer(scope, ENGINE_COPY_BYTES);
     const grid = 2 * scope.device.limits.computeUnits;
-    seen.write(words);
-    module.kernel("find_xcds", ["ptr"]).launch({ grid, block: 64 }, seen);
-    seen.read({ into: words });
-    const mostlyOnes = (word: number): boolean => word.toString(2).replaceAll("0", "").length > 16;
-    const ids = [...Array(16).keys()].filter((id) => [words[id], words[16 + id]].some(mostlyOnes));
+    // It is many bits from any leftover, so nothing is cleared and a few wrong bits hide no die.
+    const mark = 0x00ff_0f33_55aa_ccf0n ^
+      BigInt(Math.floor(Math.random() * 2 ** 32)) * 0x1_0000_0001n;
+    module.kernel("find_xcds", ["ptr", "u64"]).launch({ grid, block: 64 }, seen, mark);
+    const isMark = (word: bigint): boolean =>
+      (word ^ mark).toString(2).replaceAll("0", "").length <= 8;
+    // One copy is the engine's and the other may be a kernel's. Either can be the faulty one.
+    const copies = [seen, seen.subarray(0, 256)].map((view) =>
+      new BigUint64Array(view.read().buffer)
+    );
+    const ids = [...Array(16).keys()].filter((id) =>
+      copies.some((words) => isMark(words[id]) || isMark(words[16 + id]))
+    );
     if (ids.length === 0) throw new Error("The XCD probe ran, and none of its writes came back");
     return Object.freeze(ids.filter((id) => id !== UNKNOWN_XCD));
   });

@@ -24,7 +24,7 @@ const ignore = SOFT_GPU && !Deno.env.get("DENO_HIP_TEST_LONG");
 Deno.test("a check that is large enough for threads gives the exact evidence", { ignore }, () => {
   Object.defineProperty(navigator, "hardwareConcurrency", { value: 4, configurable: true });
   using gpu = open();
-  using buffer = gpu.malloc(200 * 2 ** 20);
+  using buffer = gpu.malloc(257 * 2 ** 20);
   buffer.fill(addressPattern(2));
   buffer.subarray(150_000_001, 150_000_002).memset(0xde);
   const { evidence } = check(buffer.subarray(3), addressPattern(2));

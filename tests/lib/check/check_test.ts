@@ -11,6 +11,7 @@ import {
   poison,
 } from "../../../mod.ts";
 import { observe } from "../../../lib/gpu/observer.ts";
+import { CAN_PLANT, openFaulty } from "../../support.ts";
 import { failure } from "./kit.ts";
 
 const MIB = 2 ** 20;
@@ -245,6 +246,16 @@ Deno.test("a line that a download in pieces drops cannot pass for the last piece
     drop = false;
   }
 });
+
+Deno.test(
+  "the short last piece of a large buffer is copied by no kernel",
+  { ignore: !CAN_PLANT },
+  () => {
+    using gpu = openFaulty("flip:kernels=blit,width=any,every=1");
+    using buffer = gpu.malloc(6 * MIB + 5);
+    assert.equal(poison(buffer).expectUntouched().guardBytesChecked, 6 * MIB + 5);
+  },
+);
 
 Deno.test("dense wrong bytes of any layout give the counts of a plain loop", () => {
   const shapes = fc.record({

@@ -60,7 +60,9 @@ test("flipped bits in the tracking are corruption, and are laid on their die", (
 
 test("a die that spoils every one of its stores, records and all, is named", () => {
   for (const kind of ["drop", "flip"]) {
-    assert.deepEqual(underFault(`${kind}:xcd=0,width=any,every=1`).diagnosis.xcds, [0]);
+    // HIP's own kernels, which make its small copies, run on that die too.
+    const fault = `${kind}:xcd=0,width=any,every=1,kernels=all`;
+    assert.deepEqual(underFault(fault).diagnosis.xcds, [0]);
   }
 });
 
@@ -123,7 +125,10 @@ test("the probe finds a die whose stores or atomics are bad, and no die that is 
     const fault of [
       "drop:xcd=1,width=any,every=1",
       "drop:op=atomic,xcd=1,every=1",
-      "stuck:at=40,bit=0,value=1",
+      "stuck:at=80,bit=0,value=1",
+      "drop:op=upload,every=1",
+      "flip:op=download,every=1",
+      "drop:xcd=0,width=any,every=1,kernels=all",
     ]
   ) {
     using gpu = openFaulty(fault);

@@ -18,7 +18,7 @@ const KINDS = {
     const mayMiss = below(3) === 0;
     const how = mayMiss
       ? `every=1,chance=${pick(0.1, 0.01, 0.001, 0.0003)},seed=${seed}`
-      : `every=${pick(1, 3, 5, 7)},width=${pick(1, 1, 4, "any")}`;
+      : `every=${pick(1, 3, 5, 7)},width=${pick(1, 1, 4, "any")},kernels=${pick("user", "all")}`;
     const fault = dies.map((xcd) => `${pick("drop:", `flip:bit=${below(8)},`)}xcd=${xcd},${how}`);
     return { fault: fault.join(";"), dies, mayMiss, suspects: ["writing-xcd"] };
   },
