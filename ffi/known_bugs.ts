@@ -297,6 +297,13 @@ export const KNOWN_BUGS = {
     source: "hip_graph_internal.hpp, ChildGraphNode",
     repair: "inline-children",
   },
+  "launch-on-another-stream-crashes": {
+    symptom: "A graph with five branches crashes when it is launched on some streams",
+    versions: ["6.4"],
+    source: "Experiment",
+    curedBy: "DEBUG_HIP_FORCE_GRAPH_QUEUES=1",
+    repair: "chain",
+  },
   "deep-graph-crashes": {
     symptom: "A long chain of nodes overflows the stack",
     versions: ["6.3", "7.2"],

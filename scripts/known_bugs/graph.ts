@@ -1,6 +1,6 @@
 /** Cases of the listed bugs in building and instantiating graphs. */
 
-import { expectEqual, expectStatus } from "../../mod.ts";
+import { expectEqual, expectStatus, type Stream } from "../../mod.ts";
 import type { BugCases } from "./case.ts";
 import { MANY_BRANCHES } from "./order.ts";
 import { guarded, kernels, launch, ONE, VALUE } from "./tools.ts";
@@ -63,6 +63,29 @@ export const GRAPH_CASES = {
       launch(gpu, graph.instantiate());
       for (const i of [0, 1]) graph.memset(view.subarray(i, i + 1), VALUE, { after });
       launch(gpu, graph.instantiate());
+      poisoned.expect(view, VALUE);
+    },
+  },
+
+  "launch-on-another-stream-crashes": {
+    name: "five branches on one stream after another",
+    run(context) {
+      const { gpu } = context;
+      const { view, poisoned } = guarded(context, 5);
+      const [graph, { store }] = [gpu.graph(), kernels(gpu)];
+      const after = [graph.kernel(store, ONE, view, 1, VALUE, 0)];
+      for (let i = 1; i < 5; i++) {
+        graph.kernel(store, { ...ONE, after }, view.subarray(i), 1, VALUE, 0);
+      }
+      graph.empty();
+      // It depends on which hardware queues the executable's own streams and the launch's get.
+      const streams: Stream[] = [];
+      while (streams.length < 8) {
+        using exec = graph.instantiate();
+        streams.push(gpu.stream());
+        for (const stream of streams) exec.launch(stream);
+        gpu.synchronize();
+      }
       poisoned.expect(view, VALUE);
     },
   },
