@@ -13,7 +13,7 @@ import { addressWords, POISON } from "../../gpu/memory/pattern.ts";
 import { linear } from "../../gpu/memory/span.ts";
 import type { BufferView } from "../../gpu/memory/views.ts";
 import type { Scope } from "../../gpu/scope.ts";
-import { probeXcds } from "../../gpu/xcd.ts";
+import { ENGINE_COPY_BYTES, probeXcds } from "../../gpu/xcd.ts";
 import { nextTag } from "../records.ts";
 import { scan } from "../scan.ts";
 import { upload } from "../transfer.ts";
@@ -27,8 +27,6 @@ export const TILE_COST = TILE + 16;
 const MOST_WORKGROUPS = 840 * 2 ** 14;
 /** The most tiles in one upload. */
 export const SAMPLE_TILES = 256;
-/** HIP makes a copy of half this size with a kernel, which a bad die would spoil. */
-const ENGINE_BYTES = 2 * TILE;
 const MOST_VOUCHING = 256 * THREADS;
 const PASS = ["ptr", "ptr", "ptr", { bytes: 40 }] as const;
 const VOUCH = ["ptr", "ptr", "ptr", "u32", "u32", "u32", "u32", "ptr"] as const;
@@ -101,7 +99,7 @@ export class Tiles implements Disposable {
   constructor(scope: Scope, count: number) {
     using owned = new DisposableStack();
     const allocate = (bytes: number): DeviceBuffer =>
-      owned.use(allocateBuffer(scope, Math.ceil(bytes / ENGINE_BYTES) * ENGINE_BYTES));
+      owned.use(allocateBuffer(scope, Math.ceil(bytes / ENGINE_COPY_BYTES) * ENGINE_COPY_BYTES));
     const records = (): Records => ({
       buffer: allocate(4 * count),
       tag: 0,
@@ -189,7 +187,7 @@ export class Tiles implements Disposable {
 
   /** Downloads a part of a buffer through the copy engine. The bytes hold until the next transfer. */
   download(buffer: DeviceBuffer, offset: number, length: number): Uint8Array {
-    const copied = Math.max(length, ENGINE_BYTES);
+    const copied = Math.max(length, ENGINE_COPY_BYTES);
     const from = Math.min(offset, buffer.byteLength - copied);
     const into = new Uint8Array(this.#scratch.buffer, 0, copied).fill(0);
     buffer.subarray(from, from + copied).read({ into });

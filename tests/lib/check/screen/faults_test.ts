@@ -60,9 +60,9 @@ test("names a die with bad atomics, and two dies at once", () => {
 });
 
 test("names a die that also spoils the screen's own records and counts", () => {
-  const lost = screened("drop:xcd=6,width=any,every=1,kernels=all").diagnosis;
-  assert.deepEqual([lost.kind, lost.suspect, lost.xcds], ["lost-write", "writing-xcd", [6]]);
   // The runtime's small copies and memsets run on the first die.
+  const lost = screened("drop:xcd=0,width=any,every=1,kernels=all").diagnosis;
+  assert.deepEqual([lost.kind, lost.suspect, lost.xcds], ["lost-write", "writing-xcd", [0]]);
   assert.deepEqual(laidOn("flip:xcd=0,width=any,kernels=all"), ["writing-xcd", [0], WIDTHS]);
   assert.deepEqual(
     laidOn("flip:xcd=3,width=any,every=1,kernels=all;flip:op=atomic,xcd=3,every=1"),
