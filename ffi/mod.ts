@@ -7,6 +7,7 @@
 
 import "./deno_version.ts";
 
+export type { RocmLibrary } from "./amd/mod.ts";
 export * from "./backend.ts";
 export * from "./hip/mod.ts";
 export { hostArray } from "./host_array.ts";

@@ -32,9 +32,11 @@ Deno.test("loadAmd() binds every function that the library exports", { ignore },
     name !== "hipCreateChannelDesc" && !isNative(amd.api[name])
   );
   for (const name of unbound) {
-    assert.match(name, /^hipDrvGraph.*MemsetNode/);
+    // HIP 6 changed the layout of several structs, and HIP 7 only that of this node.
+    const needed = /^hipDrvGraph.*MemsetNode/.test(name) ? "7.0" : "6.0";
+    assert.ok(parseInt(amd.runtimeVersion) < parseInt(needed), name);
     assert.throws(amd.api[name] as () => number, {
-      message: new RegExp(`${name} .* ${amd.runtimeVersion}.* 7.0`),
+      message: new RegExp(`${name} .* ${amd.runtimeVersion}.* ${needed}`),
     });
   }
 });

@@ -74,7 +74,7 @@ testOnTwo("copies and events cross devices", "copied\n", () => {
   console.log("copied");
 });
 
-testOnTwo("foreign-copy-node-loses-order is refused, or the copy waits", "7\n", async () => {
+testOnTwo("a copy node to another device waits for the kernel before it", "7\n", async () => {
   const [gpu, other] = [open(), open({ device: 1 })];
   const { late, slowly } = kernels(gpu);
   const [stream, to] = [gpu.stream(), bufferOf(other, 0)];
@@ -84,12 +84,11 @@ testOnTwo("foreign-copy-node-loses-order is refused, or the copy waits", "7\n", 
       late.launch({ ...ONE, stream }, from, 7, slowly);
       gpu.copy({ from, to, stream });
     });
-  const hasBug = gpu.backend.knownBugs.has("foreign-copy-node-loses-order");
-  if (hasBug) {
-    refuses(TypeError, /Known bug foreign-copy/, () => pass(pinned));
-    refuses(TypeError, /Known bug foreign-copy/, () => gpu.graph().copy({ from: to, to: pinned }));
+  for (const from of [device, pinned]) {
+    for (const buffer of [from, to]) buffer.write(Uint8Array.of(0));
+    await pass(from).instantiate().run(stream);
+    assertBytes(to, [7], from.kind);
   }
-  await pass(hasBug ? device : pinned).instantiate().run(stream);
   console.log(to.read()[0]);
 });
 
