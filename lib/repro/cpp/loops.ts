@@ -108,14 +108,14 @@ function loopOf(turns: readonly Parsed[][], loops: Loops): Block | undefined {
   if (needsTable && turns.length < FEWEST_TURNS_WITH_TABLE) return undefined;
 
   const body = turns[0].map(({ between }, b) => {
-    const pieces = columns[b].map(({ text, noun, values, varies, rule }, s) => {
+    const parts = columns[b].map(({ text, noun, values, varies, rule }, s) => {
       if (!varies) return between[s] + text;
       const value = rule ?? tableFor(values, counter, loops);
       if (noun) return loops.arrays.add(noun), `${between[s]}${noun}[${value}]`;
       const binds = /[-)*%] ?$/.test(between[s]) || /^ [*%]/.test(between[s + 1]);
       return between[s] + (binds && value.includes(" ") ? `(${value})` : value);
     });
-    return ownLocals(pieces.join("") + between.at(-1), b);
+    return ownLocals(parts.join("") + between.at(-1), b);
   });
   const head = `for (long ${counter} = 0; ${counter} < ${turns.length}; ${counter}++)`;
   return { code: `${head} ${braces(body.join("\n"))}`, depth: depth + 1 };

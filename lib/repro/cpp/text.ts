@@ -70,12 +70,13 @@ export function rename(code: string, change: (name: string) => string | undefine
   return code.replace(WORD, (all, name) => name && change(name) || all);
 }
 
-/** Puts short pieces of code side by side, on as few lines as they fit. */
-export function pack(pieces: readonly string[]): string[] {
+/** Puts short parts of code side by side, on as few lines as they fit. */
+export function pack(parts: readonly string[]): string[] {
   const lines: string[] = [];
-  for (const piece of pieces) {
-    if (lines.at(-1)?.length! + piece.length < WIDTH - 4) lines[lines.length - 1] += ` ${piece}`;
-    else lines.push(piece);
+  for (const part of parts) {
+    const fits = lines.length > 0 && lines.at(-1)!.length + part.length < WIDTH - 4;
+    if (fits) lines[lines.length - 1] += ` ${part}`;
+    else lines.push(part);
   }
   return lines;
 }

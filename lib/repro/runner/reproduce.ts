@@ -74,6 +74,9 @@ function compilers(library: string, arch: string | undefined): string[][] {
 }
 
 function describe({ status, output }: Ended, original: CaseReport): Omit<Reproduction, "compiler"> {
+  if (status === "absent" || typeof status === "number" && status > 2) {
+    return { note: `It could not be started. ${printableLines(output)[0]}`.trimEnd() };
+  }
   const failed = status === "stopped"
     ? original.status === "timeout"
     : status !== 0 && status !== 2;
@@ -104,7 +107,12 @@ export async function reproduce(
   const { backend, library = "", devices } = environment;
   if (backend !== "amd") return untried(`it needs AMD's runtime, and the run was on ${backend}`);
   if (!granted({ name: "write" })) return untried("that needs --allow-write");
-  const folder = Deno.makeTempDirSync({ prefix: "deno-hip-" });
+  let folder: string;
+  try {
+    folder = Deno.makeTempDirSync({ prefix: "deno-hip-" });
+  } catch (error) {
+    return untried((error as Error).message);
+  }
   using _ = { [Symbol.dispose]: () => Deno.removeSync(folder, { recursive: true }) };
   const [source, program] = [`${folder}/repro.cpp`, `${folder}/repro`];
   Deno.writeTextFileSync(source, text);
@@ -141,7 +149,12 @@ export async function reproduce(
       }
       if (launcher.signal.aborted) return untried("the run was interrupted");
       const { note, runs } = describe(ended, original);
-      return { compiler, runs, tried, note: `It was built with ${compiler}, and run. ${note}` };
+      return {
+        compiler,
+        runs,
+        tried,
+        note: `It was built with ${compiler}${runs ? ", and run" : ""}. ${note}`,
+      };
     }
     if (status === "absent" || /hip_runtime_api\.h\W+(No such file|file not)/.test(output)) {
       continue;

@@ -116,6 +116,13 @@ Deno.test("an export that does not reproduce says so, and cannot exit 0", option
   assert.deepEqual(outcome.runs, { failed: 0, total: 1 });
 });
 
+Deno.test("a program that cannot start is not said to reproduce", options, async () => {
+  // `true` succeeds, and builds nothing.
+  const { said, outcome } = await emit(SCRIPT, ["--filter", "wrong status"], { CXX: "true" });
+  assert.match(said, /It could not be started/);
+  assert.equal(outcome.runs, undefined);
+});
+
 Deno.test("the export of a crash crashes", options, async () => {
   const { said } = await emit(SCRIPT, ["--filter", "crash"], WITH_GCC);
   assert.match(said, /It ended with SIG\w+, so it reproduced the failure/);
