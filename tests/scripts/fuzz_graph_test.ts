@@ -258,7 +258,7 @@ Deno.test({
       : [
         "capture-wait-cycle-crashes",
         `capture; n0 = empty; n1 = memset8 a+0:1 1; n2 = memset8 a+1:1 1
-         n3 = memset8 a+2:1 1 after n1 n2; n4 = memset8 a+3:1 1 after n2 n3`,
+         n3 = memset8 a+2:1 1 after n1 n2; n4 = memset8 a+3:1 1 after n2 n3; n5 = empty after n4`,
       ];
     const programs = [text, "n0 = empty; n1 = memset32 a+0:4x2/64 7"].map((it) =>
       parse(`${it}; launch`)
