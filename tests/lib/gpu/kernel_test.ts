@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { CompileError, hipDeviceAttribute_t, open } from "../../../mod.ts";
+import { CompileError, hipDeviceAttribute_t, KnownBugError, open } from "../../../mod.ts";
 import { BACKEND, SOFT_GPU } from "../../support.ts";
 import { assertBytes, isolated, kernels, ONE, readsOptionVariables, refuses } from "./helpers.ts";
 
@@ -112,7 +112,7 @@ Deno.test("a workgroup shares memory across a barrier", () => {
   const compile = () => gpu.compile(REVERSE);
   // soft-gpu gives that runtime a newer one's compiler.
   if (SOFT_GPU && gpu.backend.runtimeVersion.startsWith("6.0.")) {
-    return refuses(TypeError, /^Known bug newer-dynamic-shared-crashes/, compile);
+    return refuses(KnownBugError, /^Known bug newer-dynamic-shared-crashes/, compile);
   }
   using module = compile();
   using buffer = gpu.malloc(200);
