@@ -34,6 +34,14 @@ function flatten(work: Work, into: Work[]): void {
   }
 }
 
+/** Whether work can join the chain that `first` begins, which has to stay its graph's oldest node. */
+function canFollow(first: Work | undefined, work: Work): boolean {
+  if (work.kind !== "node") return true;
+  const { source } = work;
+  return first?.kind === "node" && first.source === source &&
+    source.placeOf(first.handle) < source.placeOf(work.handle);
+}
+
 export class Chain implements Disposable {
   readonly #scope: Scope;
   readonly #order: Int32Array;
@@ -87,10 +95,10 @@ export class Chain implements Disposable {
       for (const each of this.#workAt(position)) flatten(each, work);
     }
     const launches: Launch[] = [];
-    let nodes: Work[] = [], source: RawNode["source"] | undefined;
+    let nodes: Work[] = [];
     const cut = (): void => {
-      if (nodes.length > 0) launches.push(this.#instantiate(nodes, source));
-      [nodes, source] = [[], undefined];
+      if (nodes.length > 0) launches.push(this.#instantiate(nodes));
+      nodes = [];
     };
     const { runtime } = this.#scope.device;
     runtime.repairing = true;
@@ -101,10 +109,8 @@ export class Chain implements Disposable {
           launches.push(each);
           continue;
         }
-        const from = each.kind === "node" ? each.source : undefined;
-        if (nodes.length === PART_NODES || from && source && from !== source) cut();
+        if (nodes.length === PART_NODES || !canFollow(nodes[0], each)) cut();
         nodes.push(each);
-        source ??= from;
       }
       cut();
       return launches;
@@ -116,10 +122,12 @@ export class Chain implements Disposable {
     }
   }
 
-  #instantiate(work: readonly Work[], source: RawNode["source"] | undefined): Executable {
+  #instantiate(work: readonly Work[]): Executable {
     const scope = this.#scope;
     const kept = work.flatMap((it) => it.kind === "node" ? [it.handle] : []);
-    const [graph, twins] = source?.keep(kept) ?? [createGraph(scope), []];
+    const [graph, twins] = work[0].kind === "node"
+      ? work[0].source.keep(kept)
+      : [createGraph(scope), []];
     const last = new BigUint64Array(1);
     try {
       for (const [i, each] of work.entries()) {

@@ -56,8 +56,9 @@ export class ExecState extends ResourceState {
     for (const { allocation } of this.#memory) allocation.hold(this);
     try {
       this.#raw = this.#copyIfExposed(graph, nodes, snapshot);
-      if (this.#repair(graphBugs(this.scope, snapshot))) this.#chain!.launches();
-      else this.#direct = new Executable(this.scope, graph.handle, nodes.length);
+      if (this.#repair(graphBugs(this.scope, snapshot, this.#raw?.beginsWithOldest))) {
+        this.#chain!.launches();
+      } else this.#direct = new Executable(this.scope, graph.handle, nodes.length);
     } catch (error) {
       this[Symbol.dispose]();
       throw error;
@@ -157,7 +158,7 @@ export class ExecState extends ResourceState {
     using old = new DisposableStack();
     const raw = old.use(this.#copyIfExposed(graph, nodes, snapshot));
     const bugs = snapshot.operations.flatMap((it, i) => this.#changeBugs(i, it, true));
-    if (this.#repair([...graphBugs(this.scope, snapshot), ...bugs])) {
+    if (this.#repair([...graphBugs(this.scope, snapshot, raw?.beginsWithOldest), ...bugs])) {
       nodes.forEach((_, position) => this.#chain!.change(position));
     } else {
       this.#updateDirect(source, sameSize);

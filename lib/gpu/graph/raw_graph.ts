@@ -36,6 +36,7 @@ class LooseNodes {
   readonly #scope: Scope;
   readonly graph: bigint;
   readonly nodes: readonly bigint[];
+  #places: Map<bigint, number> | undefined;
 
   /** Clones a graph, of which `nodes` are all the nodes. */
   constructor(scope: Scope, graph: bigint, nodes: readonly bigint[]) {
@@ -44,6 +45,12 @@ class LooseNodes {
     this.nodes = findInClone(scope, graph, nodes, this.graph);
     const ends = readEdges(scope, this.graph, this.nodes).map((i) => this.nodes[i]);
     changeEdges(scope, this.graph, "Remove", ends);
+  }
+
+  /** A node's place among those made before and after it, which is how HIP lists loose nodes. */
+  placeOf(node: bigint): number {
+    this.#places ??= new Map(readNodes(this.#scope, this.graph).map((it, i) => [it, i]));
+    return this.#places.get(node) ?? 0;
   }
 
   /** A new graph with only some of the nodes, and their counterparts in it. */
@@ -79,6 +86,10 @@ export class RawGraph implements Disposable {
     this.#snapshot = snapshot;
     this.#whole = this.#copy(graph, Array.from(snapshot.order, (i) => nodes[i]));
     this.#noteMemsets(snapshot);
+  }
+
+  get beginsWithOldest(): boolean {
+    return this.#whole.placeOf(this.#whole.nodes[0]) === 0;
   }
 
   /** What the node at a position does. */

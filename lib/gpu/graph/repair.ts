@@ -30,13 +30,20 @@ export function operationBugs(scope: Scope, operation: Operation): readonly Know
   }
 }
 
-/** The bugs that a graph would meet, with all its nodes enabled. */
-export function graphBugs(scope: Scope, snapshot: Snapshot): KnownBug[] {
+/**
+ * The bugs that a graph would meet, with all its nodes enabled. A runtime walks a graph from its
+ * oldest node, so it takes even a chain for branches unless it `beginsWithOldest`.
+ */
+export function graphBugs(
+  scope: Scope,
+  snapshot: Snapshot,
+  beginsWithOldest = !snapshot.order[0],
+): KnownBug[] {
   if (!scope.mayRepair) return [];
   const where = (applies: boolean, repair: Repair): readonly KnownBug[] =>
     applies ? scope.bugsFor(repair) : [];
   const bugs = new Set([
-    ...where(snapshot.branches, "chain"),
+    ...where(snapshot.branches || !beginsWithOldest, "chain"),
     ...where(snapshot.longestChain > SAFE_CHAIN, "split"),
   ]);
   for (const operation of snapshot.operations) {

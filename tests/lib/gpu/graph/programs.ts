@@ -73,6 +73,15 @@ const style = fc.constantFrom(
   "pruned",
   "edited",
   "raw",
+  "raw backwards",
+);
+
+const chain = fc.constantFrom(
+  "chain",
+  "chain",
+  "raw chain",
+  "backwards chain",
+  "raw backwards chain",
 );
 
 export const programs = fc.oneof(
@@ -81,7 +90,7 @@ export const programs = fc.oneof(
   // Most of these need no repair, so they test the runtime's own path.
   {
     weight: 3,
-    arbitrary: fc.record({ nodes: list(leaf, 1, 6), style: fc.constant("chain"), launches }),
+    arbitrary: fc.record({ nodes: list(leaf, 1, 6), style: chain, launches }),
   },
 );
 
@@ -181,10 +190,10 @@ export function runnerOn(gpu) {
   }
 
   function build(nodes, style) {
-    const graph = gpu.graph(), parents = parentsOf(nodes, style === "chain"), made = [];
+    const graph = gpu.graph(), parents = parentsOf(nodes, style.includes("chain")), made = [];
     const order = [...nodes.keys()];
-    for (const i of style === "backwards" ? order.reverse() : order) {
-      const after = style === "backwards" ? [] : parents[i].map((it) => made[it]);
+    for (const i of style.includes("backwards") ? order.reverse() : order) {
+      const after = style.includes("backwards") ? [] : parents[i].map((it) => made[it]);
       using child = nodes[i].kind === "child" ? build(nodes[i].nodes, style).graph : undefined;
       made[i] = child
         ? graph.child(child, { after })
@@ -192,7 +201,7 @@ export function runnerOn(gpu) {
         ? graph.empty({ after })
         : graph[nodes[i].kind](...argumentsOf(nodes[i], { after }));
     }
-    if (style === "backwards") {
+    if (style.includes("backwards")) {
       parents.forEach((all, i) => all.forEach((it) => graph.addEdge(made[it], made[i])));
     }
     if (style === "pruned") {
@@ -200,7 +209,7 @@ export function runnerOn(gpu) {
       for (const node of made) graph.addEdge(extra, node);
       graph.remove(extra);
     }
-    if (style === "raw") graph.handle;
+    if (style.includes("raw")) graph.handle;
     if (style !== "cloned") return { graph, made };
     using _ = graph;
     const clone = graph.clone();

@@ -321,3 +321,16 @@ Deno.test("a capture in a Worker leaves other threads free to allocate", async (
   }`;
   assert.equal(await isolated(body), "1\n");
 });
+
+Deno.test("a chain that was built from its end is repaired as branches are", () => {
+  using gpu = claiming(["disabled-copy-loses-order"]);
+  const repairsOf = (backwards, exposed) => {
+    const graph = gpu.graph(), nodes = [graph.empty(), graph.empty()];
+    graph.addEdge(...backwards ? nodes.reverse() : nodes);
+    if (exposed) graph.handle;
+    return graph.instantiate().repairs.length;
+  };
+  for (const exposed of [false, true]) {
+    assert.deepEqual([repairsOf(false, exposed), repairsOf(true, exposed)], [0, 1]);
+  }
+});
