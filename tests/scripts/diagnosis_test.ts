@@ -90,11 +90,11 @@ test("--test-xcd all has each XCD write alone, and fails only the bad one", asyn
 });
 
 test("tracking falls back to workgroups where memory is short, and says so", async () => {
-  const plant = { fault: "drop:xcd=5", memoryMib: 24 };
-  const { diagnosis, notes, xcds } = await poisonOffset(plant, "-n", "3000001");
+  const plant = { fault: "drop:xcd=5", memoryMib: 64 };
+  const { diagnosis, notes, xcds } = await poisonOffset(plant, "-n", "8000001");
   assert.deepEqual(diagnosis.xcds, [5]);
   assert.match(notes[0], /per workgroup/);
-  assert.equal(xcds.reduce((sum, { bytes }) => sum + bytes, 0), 3_000_001 - 3);
+  assert.equal(xcds.reduce((sum, { bytes }) => sum + bytes, 0), 8_000_001 - 3);
 });
 
 test("--device all names the one bad XCD of the one bad device", async () => {

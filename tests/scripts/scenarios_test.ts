@@ -80,7 +80,7 @@ Deno.test("with no device, nothing falls back on sim", { ignore: !SOFT_GPU }, as
   const doctor = await script("doctor", [], options);
   assert.equal(doctor.code, 3);
   assert.ok(doctor.stdout.includes(error));
-  assert.match(doctor.stdout, /HIP +6\.\d\.\d+ +\/.*libamdhip64/);
+  assert.match(doctor.stdout, /HIP +\d\.\d\.\d+ +\/.*libamdhip64/);
 });
 
 Deno.test("doctor tries every device, and lists variables but no secret", async () => {

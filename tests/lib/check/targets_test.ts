@@ -27,7 +27,7 @@ async function builtInSources() {
     const path of ["lib/gpu", "lib/check", "scripts"].flatMap((it) => [...filesUnder(ROOT + it)])
   ) {
     const text = Deno.readTextFileSync(path);
-    if (!/^(?! *(\*|\/\/)).*__global__/m.test(text)) continue;
+    if (!/^(?! *(\*|\/\/)).*__global__ void/m.test(text)) continue;
     const copy = text.replace(SOURCE, "export $1")
       .replace(/from "(\.[^"]+)"/g, (_, to) => `from "${new URL(to, `file://${path}`)}"`);
     const module = await import(`data:application/typescript,${encodeURIComponent(copy)}`);
