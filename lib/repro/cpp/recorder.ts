@@ -1,6 +1,7 @@
 /** Turning one thread's calls and checks into statements of C++, as they happen. */
 
 import type { HipApi } from "../../../ffi/hip/mod.ts";
+import type { Findings } from "../../check/findings.ts";
 import type { Step } from "../../check/steps.ts";
 import { CompileError, HipError } from "../../gpu/errors.ts";
 import type { Fact } from "../../gpu/observer.ts";
@@ -101,9 +102,15 @@ export class Recorder {
     } else if (lines.length > 0) this.transcript.add({ lines });
   }
 
-  /** The last step on memory found wrong bytes. */
-  foundWrong(): void {
-    if (this.#check) this.transcript.send(this.#check.statement, { culprit: true });
+  /** The last step on memory has its outcome. */
+  found({ diagnosis, evidence }: Findings): void {
+    if (!diagnosis || !this.#check) return;
+    // Evidence is of the checked range alone, so these bytes were in an allocation's guards.
+    if (diagnosis.kind === "out-of-bounds" && !evidence) {
+      const text =
+        "The case failed on the guards of open({ guardBytes }), which are not checked here.";
+      this.transcript.lack("check", text);
+    } else this.transcript.send(this.#check.statement, { culprit: true });
   }
 
   /** Adds a statement that is no HIP call, after whatever JavaScript has written so far. */

@@ -70,7 +70,7 @@ export function record(plain: Backend, { send, refuse, thread }: Destination): R
     told: (fact) => recorder?.told(fact),
     begin: (step) => recorder?.begin(step),
     end: () => recorder?.end(),
-    found: ({ diagnosis }) => diagnosis && recorder?.foundWrong(),
+    found: (findings) => recorder?.found(findings),
   };
   const backend = intercept(plain, observer, (...call) => recorder?.call(...call) ?? (() => {}));
   const watch = (): void => {

@@ -294,6 +294,12 @@ export const CASES: Record<string, CaseBody> = {
     buffer.memset(1);
     expect(buffer.read().map((byte) => byte + 1), 2);
   },
+  "overrun of a guard"({ gpu }) {
+    using guarded = open({ backend: gpu.backend, guardBytes: 256 });
+    using buffer = guarded.malloc(16);
+    guarded.raw.hipMemsetD8(buffer.address, 1, 17n);
+    expect(buffer, 1);
+  },
   "script throws"({ gpu }) {
     using buffer = gpu.malloc(16);
     buffer.memset(1);

@@ -151,6 +151,7 @@ for (
   const [name, why] of [
     ["no check", /JavaScript computed[^]*it is incomplete/],
     ["script throws", /failed outside the calls and checks/],
+    ["overrun of a guard", /guardBytes[^]*it is incomplete/],
     ["host node", /callback's body is JavaScript/],
     ["unknown memory", /ends before hipMemcpy[^]*incomplete/],
   ] as const
