@@ -54,7 +54,7 @@ export function gather(files: readonly string[], expected: readonly string[]): M
       if (!filesByLine.has(line)) filesByLine.set(line, []);
       filesByLine.get(line)!.push(name);
     }
-    // The batch script names each file after its host. A document that is cut short most likely
+    // The batch script names each file after its host. A document that names none most likely
     // comes from the same host as the one before it.
     let host = name.replace(REPORT_EXTENSION, "");
     for (const document of documents) {

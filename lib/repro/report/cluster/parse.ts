@@ -28,12 +28,16 @@ const START = /\[?\{"schema"|^\s*(?:\[\s*)?\{\s*(?:"|$)|^\s*\[\s*$/;
 /** Inside a document only a line like these begins another, which means that the first was cut. */
 const RESTART = /^\{(?:"schema"|\s*$)/;
 
+/** The host of a report that does not parse. */
+const HOST = /"environment":\s*\{\s*"host":\s*"([^"\\]+)"/;
+
 /** Reads documents that are compact or indented, alone or in arrays, and labelled or not. */
 export function parseReports(text: string): Parsed {
   if (text.trim() === "") return { documents: [{ problem: "the file is empty" }], stray: [] };
   const whole = parseJson(text);
   const { sources, stray } = whole instanceof SyntaxError ? scan(text) : { stray: [] };
-  const documents = (sources?.map(parseJson) ?? [whole]).flat().map(checked);
+  const documents = sources?.flatMap((source) => documentsOf(parseJson(source), source)) ??
+    documentsOf(whole, text);
   return { documents: documents.length > 0 ? documents : [{ problem: "it has no report" }], stray };
 }
 
@@ -99,10 +103,13 @@ function parseJson(text: string): unknown {
   }
 }
 
+function documentsOf(parsed: unknown, source: string): (Report | Unreadable)[] {
+  if (!(parsed instanceof SyntaxError)) return [parsed].flat().map(checked);
+  const host = source.match(HOST)?.[1];
+  return [{ ...host && { host }, problem: `cut short, or not JSON: ${parsed.message}` }];
+}
+
 function checked(document: unknown): Report | Unreadable {
-  if (document instanceof SyntaxError) {
-    return { problem: `cut short, or not JSON: ${document.message}` };
-  }
   const { schema, environment } = Object(document);
   const host = typeof environment?.host === "string" ? environment.host : undefined;
   if (schema === undefined) return { host, problem: "not a report: it has no schema" };

@@ -23,6 +23,14 @@ Deno.test("parseReports() finds no report in a document that is cut short anywhe
   }
 });
 
+Deno.test("parseReports() gives the host of a report that is cut short after another's", () => {
+  const other = { ...GOOD, environment: { ...GOOD.environment, host: "node99" } };
+  for (const indent of [0, 2]) {
+    const cut = JSON.stringify(other, null, indent).slice(0, -20);
+    assert.equal(documentsOf(`${JSON.stringify(GOOD)}\n${cut}`)[1].host, "node99");
+  }
+});
+
 Deno.test("parseReports() says what is wrong with a document", () => {
   for (
     const [document, problem] of [
