@@ -6,12 +6,15 @@ import { asRead, findingsOf } from "../diagnose.ts";
 import type { Diagnosis, Findings } from "../findings.ts";
 import { scan } from "../scan.ts";
 import { foundSoFar } from "../steps.ts";
-import type { Patience } from "./inquiry.ts";
+import { distrustOfCopies, type Patience } from "./inquiry.ts";
 import { TILE } from "./kernels.ts";
 import { SAMPLE_TILES, type TileRange, type Tiles } from "./tiles.ts";
 
 /** How often a copy must fail the same way, with the kernels right throughout, to be blamed. */
 const FAILURES = 3;
+const PROVEN =
+  "It recurs, while kernels write and read the same memory right, so the copy path is at fault.";
+const UNPROVEN = "It did not recur in the same way, so nothing is named.";
 const UNMOVED = { rotation: 0 };
 
 interface Miscopy {
@@ -50,7 +53,7 @@ function copyBothWays(memory: Tiles, window: TileRange): Miscopy | undefined {
 function diagnosed(
   { direction, findings }: Miscopy,
   window: TileRange,
-  proven?: boolean,
+  why = "",
 ): Findings {
   const sample = `the ${formatSize(window.count * TILE)} at offset ${
     formatHex(window.first * TILE)
@@ -61,18 +64,13 @@ function diagnosed(
     : direction === "upload"
     ? `An upload to ${sample} left ${wrong}.`
     : `A download of ${sample} had ${wrong}, but a kernel found the memory right.`;
-  const why = proven
-    ? " It recurs, while kernels write and read the same memory right, so the copy path is at fault."
-    : proven === false
-    ? " It did not recur in the same way, so nothing is named."
-    : "";
   const { bit } = asRead(findings);
   const diagnosis: Diagnosis = {
     kind: direction === "upload" ? "corrupted" : "bad-readback",
-    ...proven && { suspect: "copy-path" },
+    ...why === PROVEN && { suspect: "copy-path" },
     xcds: [],
     ...bit !== undefined && { bit },
-    summary: what + why,
+    summary: `${what} ${why}`.trim(),
   };
   return { ...findings, diagnosis };
 }
@@ -84,7 +82,9 @@ export function testCopies(
   patience?: Patience,
 ): Findings | undefined {
   const first = copyBothWays(memory, window);
-  if (!first || !patience) return first && diagnosed(first, window);
+  if (!first) return undefined;
+  const distrust = distrustOfCopies(memory);
+  if (distrust || !patience) return diagnosed(first, window, distrust);
   foundSoFar(diagnosed(first, window));
   let failures = 1;
   for (let tries = 0; first.direction && failures < FAILURES && patience(tries); tries++) {
@@ -92,5 +92,5 @@ export function testCopies(
     if (!memory.verify(16, UNMOVED)) break;
     if (copyBothWays(memory, window)?.direction === first.direction) failures++;
   }
-  return diagnosed(first, window, failures === FAILURES);
+  return diagnosed(first, window, failures === FAILURES ? PROVEN : UNPROVEN);
 }

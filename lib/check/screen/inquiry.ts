@@ -88,6 +88,12 @@ function pursue(
   return blame(first, memory.xcds, attempt);
 }
 
+/** Why no download can be evidence against memory or the copy path, if kernels make them. */
+export function distrustOfCopies({ copiedByKernels }: Tiles): string | undefined {
+  return copiedByKernels && `Nothing is named: ${copiedByKernels} has kernels make the copies, ` +
+      "so a bad XCD would look like bad memory or a bad copy path. Run it again without that variable.";
+}
+
 /** Finds what a failure follows. It overwrites memory. */
 export function inquire(memory: Tiles, failure: FailedPhase, patience: Patience): Cause {
   const { phase, held, misread, stale } = failure;
@@ -107,6 +113,8 @@ export function inquire(memory: Tiles, failure: FailedPhase, patience: Patience)
     return { suspect, xcds: found.xcds, reason: found.reason };
   }
 
+  const distrust = distrustOfCopies(memory);
+  if (distrust) return { xcds: [], reason: distrust };
   const ranges = badRanges(memory, phase, overwritten ? [...held, ...misread] : held, patience);
   if (ranges) return { suspect: "memory", xcds: [], ...ranges };
   const everywhere = memory.xcds.length > 1 &&

@@ -36,6 +36,8 @@ class Sightings {
 
   /** Downloads a tile, which was last written by this writer and at this width. */
   look(tile: number, writer: number, width: number): void {
+    // What a kernel finds right, the download itself has spoiled.
+    if (this.#memory.verify(16, { rotation: 0 }, { first: tile, count: 1 })) return;
     const { offset, actual, expected } = readTile(this.#memory, tile);
     const mark = (offset: number, bits: number): void => {
       const i = offset % LINE, line = this.lines.get(offset - i) ?? new Line();

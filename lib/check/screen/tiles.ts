@@ -1,5 +1,6 @@
 /** The memory under test: what it should hold, and the passes that write and read it. */
 
+import { nativeVariable } from "../../../ffi/libc.ts";
 import type { Device } from "../../gpu/device.ts";
 import type { Kernel } from "../../gpu/kernel/kernel.ts";
 import { compileModule, type Module } from "../../gpu/kernel/module.ts";
@@ -124,6 +125,14 @@ export class Tiles implements Disposable {
   /** How many XCDs the workgroups go round. Where that is unknown, as many as any GPU has. */
   get turn(): number {
     return this.xcds.length || 8;
+  }
+
+  /** The variable that has kernels make this runtime's copies, in which a bad die then shows. */
+  get copiedByKernels(): string | undefined {
+    if (this.device.backend.name !== "amd") return undefined;
+    if (nativeVariable("HSA_ENABLE_SDMA") === "0") return "HSA_ENABLE_SDMA";
+    const forced = "GPU_FORCE_BLIT_COPY_SIZE";
+    return 1024 * parseInt(nativeVariable(forced) ?? "") >= ENGINE_COPY_BYTES ? forced : undefined;
   }
 
   /** Fills memory from a new family of patterns, so that a write which is then lost shows as that. */

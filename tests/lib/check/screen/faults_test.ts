@@ -132,6 +132,11 @@ test("blames the copy path only if a copy fails again while kernels do not", () 
   assert.deepEqual(laidOn("stale"), [undefined, [], undefined]);
 });
 
+test("does not take bad downloads for bad memory while it looks into a bad die", () => {
+  const [suspect, xcds] = laidOn("flip:op=download,every=5;flip:xcd=4,width=8");
+  assert.deepEqual([suspect, xcds], suspect ? ["writing-xcd", [4]] : [undefined, []]);
+});
+
 test("accuses no hardware of what every XCD gets wrong at one width", () => {
   assert.deepEqual(laidOn("flip:width=8,every=1001"), [undefined, [], [8]]);
   assert.deepEqual(laidOn("flip:op=load,width=8"), [undefined, [], [8]]);
