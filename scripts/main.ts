@@ -5,7 +5,6 @@
 
 import { mergeReports, run, type Scenario } from "../mod.ts";
 import { allScenarios } from "./all.ts";
-import { checkGraphScenario } from "./check_graph.ts";
 import { doctorScenario } from "./doctor.ts";
 import { fuzzGraphScenario } from "./fuzz_graph.ts";
 import { knownBugsScenario } from "./known_bugs.ts";
@@ -18,7 +17,6 @@ export * from "../mod.ts";
 const SCENARIOS: Scenario[] = [
   doctorScenario,
   screenScenario,
-  checkGraphScenario,
   ...allScenarios,
   xcdPairsScenario,
   sweepScenario,
@@ -26,25 +24,30 @@ const SCENARIOS: Scenario[] = [
   knownBugsScenario,
 ];
 
-const COMMANDS: Pick<Scenario, "name" | "description">[] = [
-  { name: "all", description: "The five scenarios that reproduce HIP's tests, in one run." },
-  ...SCENARIOS,
-  { name: "report", description: "Merges JSON reports into one table and one page." },
-];
-
 async function main(subcommand = ""): Promise<number> {
   const name = subcommand.toLowerCase().replaceAll("-", "_").replace(/\.ts$/, "");
   if (name === "report") return await mergeReports(Deno.args.slice(1));
   const chosen = name === "all" ? allScenarios : SCENARIOS.find((one) => one.name === name);
   if (chosen) return await run(chosen, import.meta.url, { subcommand });
+  // It needs a package, without which the others must still run.
+  const { checkGraphScenario } = await import("./check_graph.ts");
+  if (name === checkGraphScenario.name) {
+    return await run(checkGraphScenario, import.meta.url, { subcommand });
+  }
+  const commands = [
+    { name: "all", description: "The five scenarios that reproduce HIP's tests, in one run." },
+    ...SCENARIOS,
+    checkGraphScenario,
+    { name: "report", description: "Merges JSON reports into one table and one page." },
+  ];
   if (["--help", "-h", "help"].includes(subcommand)) {
     console.log("Usage: deno run -A deno-hip.js SUBCOMMAND [flags]\n");
-    for (const { name, description } of COMMANDS) {
+    for (const { name, description } of commands) {
       console.log(`  ${name.padEnd(19)} ${description}`);
     }
     return 0;
   }
-  const names = COMMANDS.map(({ name }) => name).join(", ");
+  const names = commands.map(({ name }) => name).join(", ");
   console.error("%s", `The subcommand must be one of ${names}, not ${JSON.stringify(subcommand)}`);
   return 2;
 }

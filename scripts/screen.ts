@@ -1,9 +1,11 @@
 /** The node check: nearly all the memory of every GPU, at every width and from every XCD. */
 
-import { run, type Scenario, scenario, screen } from "../mod.ts";
+import { run, type Scenario, scenario, screen, UsageError } from "../mod.ts";
 
 /** The simulator's memory is the host's, and testing more of it shows nothing more. */
 const SIMULATED_BYTES = 4 * 2 ** 20;
+const NO_EXPORT = "--emit-cpp cannot export a screen: its verdict is reached in JavaScript, so " +
+  "the program would have no check. For a report to send, use --html or --markdown.";
 
 export const screenScenario: Scenario = scenario({
   name: "screen",
@@ -24,20 +26,23 @@ export const screenScenario: Scenario = scenario({
       help: "go on until a round fails, or another limit ends it",
     },
   },
-  cases: ({ memory, duration, rounds, "until-failure": untilFailure }) => ({
-    memory: {
-      long: true,
-      run({ gpu, record }) {
-        screen(gpu, {
-          memory: memory ?? (gpu.backend.name === "sim" ? SIMULATED_BYTES : undefined),
-          seconds: duration,
-          rounds,
-          untilFailure,
-          onRound: record,
-        });
+  cases({ memory, duration, rounds, "until-failure": untilFailure }) {
+    if (Deno.args.some((arg) => /^--emit-cpp(=|$)/i.test(arg))) throw new UsageError(NO_EXPORT);
+    return {
+      memory: {
+        long: true,
+        run({ gpu, record }) {
+          screen(gpu, {
+            memory: memory ?? (gpu.backend.name === "sim" ? SIMULATED_BYTES : undefined),
+            seconds: duration,
+            rounds,
+            untilFailure,
+            onRound: record,
+          });
+        },
       },
-    },
-  }),
+    };
+  },
 });
 
 if (import.meta.main) await run(screenScenario, import.meta.url);

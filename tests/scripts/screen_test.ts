@@ -1,5 +1,14 @@
 import assert from "node:assert/strict";
-import { BACKEND, CAN_PLANT, planted, report, script } from "../support.ts";
+import {
+  BACKEND,
+  CAN_PLANT,
+  deno,
+  planted,
+  report,
+  script,
+  SOFT_GPU,
+  temporaryFolder,
+} from "../support.ts";
 
 const MIB = 2 ** 20;
 
@@ -45,4 +54,46 @@ test("does not pass with too little memory, or with no GPU", async () => {
   assert.equal((await script("screen", ["--memory", "1K"])).code, 2);
   const env = { DENO_HIP_BACKEND: "", SOFT_GPU_COUNT: "0" };
   assert.equal((await script("screen", [], { env })).code, 3);
+});
+
+test("refuses --emit-cpp, since a program would have none of its checks", async () => {
+  using folder = temporaryFolder();
+  const path = `${folder.path}/screen.cpp`;
+  const { code, stderr } = await script("screen", ["--backend", BACKEND, "--emit-cpp", path]);
+  assert.equal(code, 2);
+  assert.match(stderr, /would have no check/);
+  assert.throws(() => Deno.statSync(path), Deno.errors.NotFound);
+});
+
+Deno.test({
+  name: "screen.ts accuses neither memory nor the copy path where kernels make the copies",
+  ignore: !SOFT_GPU,
+  async fn() {
+    // soft-gpu ignores HSA_ENABLE_SDMA, while HIP itself obeys the other.
+    for (
+      const [variable, value, fault] of [
+        ["GPU_FORCE_BLIT_COPY_SIZE", "65536", "flip:op=load,xcd=0,width=any,kernels=all,at=70001"],
+        ["HSA_ENABLE_SDMA", "0", "flip:op=download,at=70001"],
+      ]
+    ) {
+      const args = ["--memory", "256K", "--env", `${variable}=${value}`];
+      const { code, cases: [{ diagnosis }] } = await screened(args, { fault });
+      assert.deepEqual([code, diagnosis.suspect], [1, undefined]);
+      assert.match(diagnosis.summary, new RegExp(`Nothing is named: ${variable}`));
+    }
+  },
+});
+
+test("advises a drain where GPUs are expected and there is none", async () => {
+  const env = { DENO_HIP_BACKEND: "sim", DENO_HIP_SIM_DEVICES: "0" };
+  const { code, advice } = await report("screen", ["--expect-devices", "8"], { env });
+  assert.deepEqual([code, advice.kind], [1, "suspect-hardware"]);
+  assert.match(advice.summary, /Found 0 devices/);
+});
+
+test("runs from main.ts with no npm package at hand", async () => {
+  using folder = temporaryFolder();
+  const args = ["run", "-A", "--cached-only", "scripts/main.ts", "screen", "--list"];
+  const { code, stdout } = await deno(args, { env: { DENO_DIR: folder.path } });
+  assert.deepEqual([code, stdout], [0, "screen: memory\n"]);
 });

@@ -70,11 +70,13 @@ export function explain(
     return { advice: "suspect-hardware", cause: `ECC: ${describeEcc(ecc!)}` };
   }
   if (shortfall) {
-    // With none found, the driver or the runtime may be what is missing.
-    const isHidden = shortfall.found === 0 || mayHide(report.environment);
-    return isHidden
-      ? said("unexplained", "which a mask, a partition mode or the driver can cause")
-      : said("suspect-hardware");
+    if (mayHide(report.environment)) {
+      return said("unexplained", "which a mask or a partition mode can cause");
+    }
+    return said(
+      "suspect-hardware",
+      shortfall.found === 0 ? "or the driver is not loaded" : undefined,
+    );
   }
   if (suspect === "copy-path") {
     // Every copy goes through the runtime, so only a sound peer can rule that out.
