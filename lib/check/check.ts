@@ -86,7 +86,7 @@ function expectationOf(
 
 /**
  * Downloads a buffer or region, compares every byte, and diagnoses any that are wrong. It takes a
- * host array too. It waits as `hipMemcpy` does, and needs a few MiB of host memory at any size.
+ * host array too. It waits as `hipMemcpy` does, and its buffers take at most 16 MiB at any size.
  *
  * @example
  * ```ts

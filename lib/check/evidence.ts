@@ -3,8 +3,9 @@
 import { Buffer } from "node:buffer";
 import { Bits } from "./bits.ts";
 import type { Evidence, Mismatches, WrongByte } from "./findings.ts";
-import { BLOCK, type Bytes } from "./reference.ts";
+import type { Bytes } from "./reference.ts";
 import { type Place, Runs } from "./runs.ts";
+import { BLOCK } from "./threads.ts";
 
 /** Up to `BLOCK` bytes of one row or one gap, of which some are wrong. */
 export interface Block {

@@ -22,6 +22,7 @@ import { countOnDevice } from "./on_device.ts";
 import { choosePoison, clashes, type Poisoning, writePoison } from "./poison_value.ts";
 import { scan } from "./scan.ts";
 import { found, hostOnly, progress, step } from "./steps.ts";
+import { useThreads } from "./threads.ts";
 import { examineWrite, type Writer } from "./tracked.ts";
 
 /** Views of one buffer, each with what it should hold. */
@@ -158,6 +159,8 @@ function poisonAvoiding(
     pitch: buffer instanceof PitchedBuffer ? buffer.pitchBytes : undefined,
     staging: options.wholeCopies ? hostArray(whole.byteLength) : undefined,
   };
+  // With one check to come, the array is filled three times and compared twice.
+  if (poisoning.staging) useThreads(5 * whole.byteLength);
   const { poison: byte, poisonBytes: bytes } = chosen;
   const failure = step(
     { kind: "poison", range: rangeOf(whole), byte, bytes, ...onDevice && { on: "device" } },

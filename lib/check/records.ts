@@ -2,11 +2,10 @@
 
 import type { Device } from "../gpu/device.ts";
 import type { Kernel } from "../gpu/kernel/kernel.ts";
-import { compileModule } from "../gpu/kernel/module.ts";
 import { allocateBuffer, type DeviceBuffer } from "../gpu/memory/buffers.ts";
 import { spanOf } from "../gpu/memory/span.ts";
 import type { Scope } from "../gpu/scope.ts";
-import { ENGINE_COPY_BYTES, probeXcds, XCD_SOURCE } from "../gpu/xcd.ts";
+import { compileWithProbe, ENGINE_COPY_BYTES, probeXcds, XCD_SOURCE } from "../gpu/xcd.ts";
 import { ones } from "./bits.ts";
 import type { Findings } from "./findings.ts";
 
@@ -147,7 +146,7 @@ const TALLY_PARAMETERS = ["ptr", "ptr", "u64", "u32", "u32", "ptr"] as const;
 
 function tallier(scope: Scope): { kernel: Kernel<typeof TALLY_PARAMETERS>; counts: DeviceBuffer } {
   return {
-    kernel: compileModule(scope, TALLY_SOURCE, {}).kernel("count_writers", TALLY_PARAMETERS),
+    kernel: compileWithProbe(scope, TALLY_SOURCE).kernel("count_writers", TALLY_PARAMETERS),
     counts: allocateBuffer(scope, ENGINE_COPY_BYTES),
   };
 }

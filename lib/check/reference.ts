@@ -4,14 +4,21 @@ import { Buffer } from "node:buffer";
 import { addressWords, type ParsedPattern, repeatsIn } from "../gpu/memory/pattern.ts";
 import { type Layout, rowOffset, sizeOf } from "../gpu/memory/span.ts";
 import type { Part } from "./expectation.ts";
+import { BLOCK, threadsFor } from "./threads.ts";
 
-/** The most that is compared at once. */
-export const BLOCK = 64 * 1024;
 /** Below this, a loop beats the cost of calling the native comparison. */
 const SHORT = 256;
 const LAG_PERIODS = 256;
 /** From this pitch on, going row by row costs nothing that shows. */
 const WIDE_PITCH = 8192;
+
+/** Fills an array with bytes that repeat. `Buffer`'s own `fill` goes a byte at a time. */
+export function repeat(array: Uint8Array, bytes: Uint8Array): Uint8Array {
+  if (bytes.length === 1) return Uint8Array.prototype.fill.call(array, bytes[0]);
+  array.set(bytes.subarray(0, array.length));
+  for (let done = bytes.length; done < array.length; done *= 2) array.copyWithin(done, 0, done);
+  return array;
+}
 
 /** Bytes that can be read singly, a word at a time, or by the native comparison. */
 export class Bytes {
@@ -29,7 +36,8 @@ export class Bytes {
 
   equal(at: number, other: Bytes, otherAt: number, length: number): boolean {
     if (length >= SHORT) {
-      return Buffer.compare(this.part(at, length), other.part(otherAt, length)) === 0;
+      const [own, others] = [this.part(at, length), other.part(otherAt, length)];
+      return threadsFor(length)?.equal(own, others) ?? Buffer.compare(own, others) === 0;
     }
     let i = 0;
     while (
@@ -53,7 +61,7 @@ export class Reference extends Bytes {
       ? new Int32Array((size >> 2) + 2)
       : content.length >= byteLength
       ? content
-      : Buffer.allocUnsafe(size + content.length).fill(content);
+      : repeat(Buffer.allocUnsafe(size + content.length), content);
     super(block);
     if (block instanceof Int32Array) this.#generated = block;
     if (!(content instanceof Uint8Array)) this.#seed = content.seed;
@@ -69,13 +77,16 @@ export class Reference extends Bytes {
     return skip;
   }
 
-  /**
-   * Whether a stretch longer than a block is seen at once to hold a repeating pattern. Comparing
-   * it with itself a little way back is the fastest way, as only one stream goes through the cache.
-   */
-  repeatsThrough(actual: Bytes, at: number, index: number, length: number): boolean {
+  /** Whether a stretch longer than a block is seen at once to be right. */
+  matches(actual: Bytes, at: number, index: number, offset: number, length: number): boolean {
+    if (length <= BLOCK) return false;
+    if (this.#generated) {
+      return !!threadsFor(length)?.holdPattern(actual.part(at, length), offset, this.#seed);
+    }
+    if (!this.#period) return actual.equal(at, this, index, length);
+    // Comparing it with itself a little way back sends only one stream through the cache.
     const lag = this.#period * LAG_PERIODS;
-    return lag > 0 && length > BLOCK && actual.equal(at, this, index % this.#period, lag) &&
+    return actual.equal(at, this, index % this.#period, lag) &&
       actual.equal(at + lag, actual, at, length - lag);
   }
 }

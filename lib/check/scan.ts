@@ -8,14 +8,14 @@ import {
   rowOffset,
   sizeOf,
 } from "../gpu/memory/span.ts";
-import { AddressThreads } from "./address_threads.ts";
 import type { Bits } from "./bits.ts";
 import { type Block, Collector, mismatchesOf } from "./evidence.ts";
 import { type Expectation, type Part, partsOf, startOf } from "./expectation.ts";
 import type { Evidence, Mismatches } from "./findings.ts";
 import { describeValue, forgive } from "./floats.ts";
-import { BLOCK, Bytes, type Cycle, cycleOf, Reference } from "./reference.ts";
+import { Bytes, type Cycle, cycleOf, Reference } from "./reference.ts";
 import { ELSEWHERE, ENDS_ROW, HEAD, PADDING, type Place, STARTS_ROW, TAIL } from "./runs.ts";
+import { BLOCK, SHARED_BYTES, useThreads } from "./threads.ts";
 import { download, type Filler } from "./transfer.ts";
 
 /** The outcome of one read. */
@@ -31,8 +31,6 @@ export interface Reading {
 }
 
 const EDGE = 16;
-/** The least that is worth sharing among threads. */
-const SHARED_BYTES = 4 * BLOCK;
 
 /** The row of a part that the scan is in, or is coming to. Past the last, both ends are infinite. */
 class Cursor {
@@ -79,8 +77,14 @@ class Cursor {
   };
 }
 
+/** The work that threads could share, as bytes of a plain pass. A short pattern needs next to none. */
+function workIn({ part: { content }, rows }: Cursor): number {
+  if (rows.width < SHARED_BYTES) return 0;
+  return sizeOf(rows) * ("seed" in content ? 4 : content.length > 16 ? 1 : 0);
+}
+
 /** Goes through the rows and the gaps between them, and hands over each block that is wrong. */
-class Scanner implements Disposable {
+class Scanner {
   /** The next one last. */
   readonly #cursors: Cursor[];
   readonly #base: number;
@@ -88,7 +92,6 @@ class Scanner implements Disposable {
   readonly #cycle: Cycle | undefined;
   readonly #placeOutside: Place = () => ELSEWHERE;
   readonly #onWrong: (block: Block) => void;
-  readonly #threads: AddressThreads | undefined;
 
   constructor(expectation: Expectation, onWrong: (block: Block) => void) {
     const { whole, content, poison, poisonBytes } = expectation;
@@ -99,10 +102,7 @@ class Scanner implements Disposable {
     if (poison !== undefined) {
       this.#poison = new Reference(poisonBytes ?? Uint8Array.of(poison), whole.byteLength);
     }
-    const generated = this.#cursors.filter(({ part, rows }) =>
-      "seed" in part.content && rows.width >= SHARED_BYTES
-    );
-    this.#threads = AddressThreads.for(generated.reduce((sum, { rows }) => sum + sizeOf(rows), 0));
+    useThreads(this.#cursors.reduce((sum, cursor) => sum + workIn(cursor), 0));
     if (this.#cursors.length > 1) return;
     this.#placeOutside = this.#cursors[0].placeOutside;
     if (!poisonBytes) this.#cycle = cycleOf(this.#cursors[0].rows, content);
@@ -146,12 +146,9 @@ class Scanner implements Disposable {
   #compare(piece: Bytes, start: number, length: number, offset: number, row?: Cursor): boolean {
     const reference = row ? row.content : this.#poison;
     const index = row ? row.indexOf(offset) : offset;
-    if (!reference || reference.repeatsThrough(piece, start, index, length)) return true;
-    const content = row?.part.content;
-    if (
-      this.#threads && length >= SHARED_BYTES && content && "seed" in content &&
-      this.#threads.areRight(piece.part(start, length), this.#base + offset, content.seed)
-    ) return true;
+    if (!reference || reference.matches(piece, start, index, this.#base + offset, length)) {
+      return true;
+    }
     let right = true;
     for (let done = 0; done < length; done += BLOCK) {
       const size = Math.min(BLOCK, length - done);
@@ -177,10 +174,6 @@ class Scanner implements Disposable {
       (() => describeValue(actual.bytes, want, row.indexOf(offset), tolerance));
     this.#onWrong({ offset, length, inside: !!row, place, actual, expected, poison, describe });
     return false;
-  }
-
-  [Symbol.dispose](): void {
-    this.#threads?.[Symbol.dispose]();
   }
 }
 
@@ -214,7 +207,7 @@ function fillerFor(expectation: Expectation): Filler {
 /** Reads the memory, and gives the fingerprint of what was wrong. */
 function read(expectation: Expectation, onWrong?: (block: Block) => void): number | undefined {
   let fingerprint: number | undefined;
-  using scanner = new Scanner(expectation, (block) => {
+  const scanner = new Scanner(expectation, (block) => {
     // Not imported, since only a failure needs it.
     const { crc32 } = process.getBuiltinModule("node:zlib");
     fingerprint = crc32(block.actual.bytes, ((fingerprint ?? 0) ^ block.offset) >>> 0);

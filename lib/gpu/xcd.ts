@@ -1,6 +1,6 @@
 /** Which XCD (compute die) a thread runs on, and which ones a device has. */
 
-import { compileModule } from "./kernel/module.ts";
+import { compileModule, type Module } from "./kernel/module.ts";
 import { allocateBuffer } from "./memory/buffers.ts";
 import { aside } from "./observer.ts";
 import type { Scope } from "./scope.ts";
@@ -51,15 +51,29 @@ __device__ inline unsigned cu_id() {
 }`;
 
 // A die is seen even if its stores or its atomics are lost.
-export const PROBE_SOURCE = `${XCD_SOURCE}
+const PROBE_KERNEL = `
 extern "C" __global__ void find_xcds(unsigned long long* seen, unsigned long long mark) {
   if (threadIdx.x == 0) seen[xcd_id()] = mark, atomicExch(seen + 16 + xcd_id(), mark);
 }`;
 
+export const PROBE_SOURCE = XCD_SOURCE + PROBE_KERNEL;
+
+function probe(): { module?: Module } {
+  return {};
+}
+
+/**
+ * Compiles source that has `XCD_SOURCE` in it, and saves the probe a compilation of its own. The
+ * module has to last as long as the device's shared resources.
+ */
+export function compileWithProbe(scope: Scope, source: string): Module {
+  return scope.device.shared(probe).module = compileModule(scope, source + PROBE_KERNEL, {});
+}
+
 /** The XCDs that workgroups really land on. Empty on a target where that is unknown. */
 export function probeXcds(scope: Scope): readonly number[] {
   return aside(() => {
-    using module = compileModule(scope, PROBE_SOURCE, {});
+    const module = scope.device.shared(probe).module ?? compileWithProbe(scope, XCD_SOURCE);
     using seen = allocateBuffer(scope, ENGINE_COPY_BYTES);
     const grid = 2 * scope.device.limits.computeUnits;
     // It is many bits from any leftover, so nothing is cleared and a few wrong bits hide no die.
