@@ -67,7 +67,10 @@ export class StreamState extends ResourceState {
 
   /** Calls a function once the work so far is done, or captures it as a host node. */
   host(call: HostCall): void {
-    if (!this.capturing) return this.synchronize(), call.run();
+    if (!this.capturing) {
+      this.synchronize();
+      return call.run();
+    }
     const status = this.device.enter().hipLaunchHostFunc(this.handle, call.entryPoint, call.id);
     this.scope.ok("hipLaunchHostFunc", status);
     this.capturing.add(this, call);

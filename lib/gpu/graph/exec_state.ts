@@ -58,7 +58,9 @@ export class ExecState extends ResourceState {
       this.#raw = this.#copyIfExposed(graph, nodes, snapshot);
       if (this.#repair(graphBugs(this.scope, snapshot, this.#raw?.beginsWithOldest))) {
         this.#chain!.launches();
-      } else this.#direct = new Executable(this.scope, graph.handle, nodes.length);
+      } else {
+        this.#direct = new Executable(this.scope, graph.handle, nodes.length);
+      }
     } catch (error) {
       this[Symbol.dispose]();
       throw error;
@@ -99,7 +101,10 @@ export class ExecState extends ResourceState {
 
   isEnabled(node: GraphNode): boolean {
     const position = this.#positionOf(node);
-    if (!this.#direct) return this.#requireSwitch(position), !this.#disabled[position];
+    if (!this.#direct) {
+      this.#requireSwitch(position, "Get");
+      return !this.#disabled[position];
+    }
     const { handle } = this.#nodes[position];
     const status = this.device.enter().hipGraphNodeGetEnabled(this.#direct.handle, handle, OUT32);
     this.scope.ok("hipGraphNodeGetEnabled", status);
@@ -128,12 +133,8 @@ export class ExecState extends ResourceState {
     const position = this.#positionOf(node);
     const { scope } = this, old = this.#operations[position];
     requireReplaceable(old, operation);
-    if (
-      this.#repair([
-        ...operationBugs(scope, operation),
-        ...this.#changeBugs(position, operation, false),
-      ])
-    ) {
+    const bugs = this.#changeBugs(position, operation, false);
+    if (this.#repair([...operationBugs(scope, operation), ...bugs])) {
       this.#chain!.change(position);
     } else {
       this.#requireModules([old]);
@@ -239,7 +240,7 @@ export class ExecState extends ResourceState {
   }
 
   /** Fails as HIP does for a node that cannot be turned off. */
-  #requireSwitch(position: number, verb = "Get"): void {
+  #requireSwitch(position: number, verb: "Get" | "Set"): void {
     if (["kernel", "copy", "memset"].includes(kindOf(this.#operations[position]))) return;
     this.scope.ok(`hipGraphNode${verb}Enabled`, hipError_t.hipErrorInvalidValue);
   }

@@ -56,6 +56,8 @@ export class GraphState extends ResourceState {
   #serials = 0;
   /** The two ends of each edge in turn, in the order in which the edges were made. */
   #edges: NodeState[] = [];
+  /** What its nodes allocate or free. */
+  readonly #memory = new Set<GraphAllocation>();
   #removals = false;
   /** Whether a handle has been given out, so that HIP has to be asked what the graph holds. */
   #exposed = false;
@@ -260,16 +262,16 @@ export class GraphState extends ResourceState {
     this.#handles[serial] = handle;
     const node = new NodeState(this, serial, operation);
     this.#nodes.push(node);
-    if (operation.kind === "malloc" || operation.kind === "free") operation.allocation.hold(this);
+    if (operation.kind === "malloc" || operation.kind === "free") {
+      operation.allocation.hold(this);
+      this.#memory.add(operation.allocation);
+    }
     return node;
   }
 
   protected release(handle: bigint): void {
-    const nodes = this.#nodes;
     [this.#nodes, this.#edges] = [[], []];
     destroyGraph(this.scope, handle);
-    for (const { operation } of nodes) {
-      if ("allocation" in operation) operation.allocation.letGo(this);
-    }
+    for (const allocation of this.#memory) allocation.letGo(this);
   }
 }

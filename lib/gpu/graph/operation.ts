@@ -66,7 +66,7 @@ export function memsetOf(
   options?: MemsetOptions,
 ): Memset {
   const [span, elementSize] = [spanOf(target, "target"), options?.elementSize ?? 1];
-  span.addressOn(scope.device);
+  span.allocation.handleOn(scope.device);
   requireElements(span, value, elementSize);
   requireBytes(sizeOf(span));
   if (hasOnePitch(span)) return { kind: "memset", span, value, elementSize };
@@ -104,7 +104,7 @@ function setSize(offset: number, size: number): void {
 export function memsetParameters({ span, value, elementSize }: Memset): Uint8Array {
   const { width, height, depth } = span;
   const rows = height * depth;
-  MEMSET.setBigUint64(FIELDS.dst.offset, span.address, true);
+  MEMSET.setBigUint64(FIELDS.dst.offset, span.allocation.handle + BigInt(span.offset), true);
   MEMSET.setUint32(FIELDS.elementSize.offset, elementSize, true);
   MEMSET.setUint32(FIELDS.value.offset, value, true);
   setSize(FIELDS.width.offset, width / elementSize);

@@ -11,14 +11,14 @@ type Reference = ResourceState | ArrayBufferView | HostCall;
 export class References {
   readonly hostCalls: Set<HostCall> = new Set();
   readonly arrays: Set<ArrayBufferView> = new Set();
-  readonly #counts = new Map<Reference, number>();
+  readonly #counts = new Map<Reference, { count: number }>();
   readonly #runtime: Runtime;
   #checkedAt = -1;
 
   /** Throws if anything is gone already. */
   constructor(runtime: Runtime, operations: readonly Operation[]) {
     this.#runtime = runtime;
-    for (const operation of operations) this.count(operation, 1);
+    for (let i = 0; i < operations.length; i++) this.count(operations[i], 1);
     this.requireLive();
   }
 
@@ -57,10 +57,14 @@ export class References {
   }
 
   #count(reference: Reference, change: 1 | -1): void {
-    const count = (this.#counts.get(reference) ?? 0) + change;
-    if (count > 0) this.#counts.set(reference, count);
-    else this.#counts.delete(reference);
-    if (reference instanceof HostCall) this.hostCalls.add(reference);
-    else if (ArrayBuffer.isView(reference)) this.arrays[count > 0 ? "add" : "delete"](reference);
+    let counter = this.#counts.get(reference);
+    if (!counter) {
+      this.#counts.set(reference, counter = { count: 0 });
+      if (reference instanceof HostCall) this.hostCalls.add(reference);
+      else if (ArrayBuffer.isView(reference)) this.arrays.add(reference);
+    }
+    if ((counter.count += change) > 0) return;
+    this.#counts.delete(reference);
+    this.arrays.delete(reference as ArrayBufferView);
   }
 }

@@ -91,9 +91,9 @@ export class Span implements Layout {
   readonly depth: number;
   readonly pitch: number;
   readonly slicePitch: number;
-  /** `width` as the calls take it, converted once. */
-  readonly bigWidth: bigint;
-  readonly #address: bigint;
+  /** Converted once, and only if asked for, since a graph may hold a span for each node. */
+  #bigWidth: bigint | undefined;
+  #address: bigint | undefined;
 
   constructor(allocation: Allocation, dimensions: 1 | 2 | 3, layout: Layout) {
     this.allocation = allocation;
@@ -104,14 +104,18 @@ export class Span implements Layout {
     this.depth = layout.depth;
     this.pitch = layout.pitch;
     this.slicePitch = layout.slicePitch;
-    this.bigWidth = BigInt(layout.width);
-    this.#address = allocation.handle + BigInt(layout.offset);
+    allocation.handleOn(allocation.device);
+  }
+
+  /** `width` as the calls take it. */
+  get bigWidth(): bigint {
+    return this.#bigWidth ??= BigInt(this.width);
   }
 
   /** The first byte's address, provided that the memory is live and on this device. */
   addressOn(device: Device): bigint {
-    this.allocation.handleOn(device);
-    return this.#address;
+    const base = this.allocation.handleOn(device);
+    return this.#address ??= base + BigInt(this.offset);
   }
 
   /** The whole of its allocation, as linear memory. */
