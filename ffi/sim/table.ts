@@ -32,7 +32,11 @@ export function demand(condition: unknown, code?: number): asserts condition {
 /** Gives handlers HIP's convention of returning a status. */
 export function serve(handlers: Handlers): CoreApi {
   let lastError: number = hipError_t.hipSuccess;
-  const hipGetLastError = (): number => [lastError, lastError = hipError_t.hipSuccess][0];
+  function hipGetLastError(): number {
+    const last = lastError;
+    lastError = hipError_t.hipSuccess;
+    return last;
+  }
   const entries = Object.entries(handlers).map(([name, handler]) => [name, (...args: never[]) => {
     try {
       (handler as (...args: never[]) => void)(...args);

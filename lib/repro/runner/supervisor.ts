@@ -187,7 +187,8 @@ export class Supervisor {
       this.#recordOutside(device, { ...MISSING, reason: message.text });
     } else if (message.type === "usage" || message.type === "unavailable") {
       this.#refusal ??= message;
-      if (message.type === "unavailable" && message.reason === "no-device") this.#deviceCount = 0;
+      const reason = message.type === "unavailable" && message.reason;
+      if (reason === "no-device" || reason === "no-driver") this.#deviceCount = 0;
       if (!this.#environment.backend) this.#environment.devices.length = 0;
       this.#stop.abort();
     }
