@@ -5,6 +5,7 @@ import {
   deno,
   planted,
   report,
+  ROOT,
   script,
   SOFT_GPU,
   temporaryFolder,
@@ -96,4 +97,16 @@ test("runs from main.ts with no npm package at hand", async () => {
   const args = ["run", "-A", "--cached-only", "scripts/main.ts", "screen", "--list"];
   const { code, stdout } = await deno(args, { env: { DENO_DIR: folder.path } });
   assert.deepEqual([code, stdout], [0, "screen: memory\n"]);
+});
+
+test("as a health check, drains for a fault in any of several runs", async () => {
+  using folder = temporaryFolder();
+  Deno.writeTextFileSync(`${folder.path}/scontrol`, '#!/bin/sh\necho "$@"\n', { mode: 0o755 });
+  const faults = "DENO_HIP_SIM_FAULT=,flip:xcd=1";
+  const { code, stdout } = await new Deno.Command(`${ROOT}cluster/health-check.sh`, {
+    args: [`${ROOT}scripts/screen.ts`, "--backend", "sim", "--memory", "256K", "--env", faults],
+    env: { DENO: Deno.execPath(), PATH: `${folder.path}:${Deno.env.get("PATH")}` },
+  }).output();
+  assert.equal(code, 1);
+  assert.match(new TextDecoder().decode(stdout), /State=DRAIN Reason=.*XCD 1/);
 });
