@@ -22,6 +22,7 @@ const KINDS: readonly NodeKind[] = [
 
 /** Asking HIP for one counterpart takes time in proportion to the graph. */
 const MOST_ASKED = 64;
+const SAMPLES = 8;
 
 export function createGraph(scope: Scope): bigint {
   scope.ok("hipGraphCreate", scope.device.enter().hipGraphCreate(OUT64, 0));
@@ -80,7 +81,7 @@ export function findInClone(
   const twins = readNodes(scope, clone);
   const pairs = new Map(readNodes(scope, graph).map((node, i) => [node, twins[i]]));
   const found = nodes.map((node) => pairs.get(node)!);
-  const stride = Math.ceil(nodes.length / MOST_ASKED);
+  const stride = Math.ceil(nodes.length / SAMPLES);
   return nodes.every((node, i) => i % stride > 0 || ask(node) === found[i])
     ? found
     : nodes.map(ask);
