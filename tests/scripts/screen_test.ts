@@ -86,8 +86,8 @@ Deno.test({
 });
 
 test("advises a drain where GPUs are expected and there is none", async () => {
-  const env = { DENO_HIP_BACKEND: "sim", DENO_HIP_SIM_DEVICES: "0" };
-  const { code, advice } = await report("screen", ["--expect-devices", "8"], { env });
+  const args = ["--memory", "256K", "--expect-devices", "8"];
+  const { code, advice } = await screened(args, { devices: "0" });
   assert.deepEqual([code, advice.kind], [1, "suspect-hardware"]);
   assert.match(advice.summary, /Found 0 devices/);
 });
