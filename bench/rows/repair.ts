@@ -4,7 +4,6 @@ import {
   expect,
   formatCount,
   type Gpu,
-  type Graph,
   type GraphNode,
   KNOWN_BUGS,
   type KnownBug,
@@ -70,24 +69,41 @@ export function repair(bench: Bench): void {
   }
 }
 
-function cloneSecondsPerNode(gpu: Gpu, count: number): number {
-  using graph: Graph = gpu.graph();
+/** Seconds for each node to clone a chain, less what the runtime takes. */
+function ownSecondsToClone(count: number): number {
+  const backend = selectBackend();
+  let inRuntime = 0;
+  const timed = (["hipGraphClone", "hipGraphGetNodes", "hipGraphNodeFindInClone"] as const).map(
+    (name) => {
+      const call = backend.api[name] as (...args: unknown[]) => number;
+      const value = (...args: unknown[]): number => {
+        let status = 0;
+        inRuntime += once(() => status = call(...args));
+        return status;
+      };
+      return [name, { value }];
+    },
+  );
+  using gpu = open({
+    backend: { ...backend, api: Object.create(backend.api, Object.fromEntries(timed)) },
+  });
+  using graph = gpu.graph();
   for (let i = 0, after: GraphNode[] = []; i < count; i++) after = [graph.empty({ after })];
   return sample(() => {
     using made = new DisposableStack();
-    return once(() => made.use(graph.clone()));
-  }) / count;
+    inRuntime = 0;
+    return once(() => made.use(graph.clone())) - inRuntime;
+  }, 0.5) / count;
 }
 
 export function clone(bench: Bench): void {
-  using gpu = open();
   const [few, many] = [bench.scaled(10_000, 100), bench.scaled(100_000, 1000)];
   const peer = `at ${formatCount(few)} nodes`;
   const result: Result = {
-    work: `clone, per node, at ${formatCount(many)} nodes`,
-    value: cloneSecondsPerNode(gpu, many),
+    work: `lib/'s own time to clone, per node, at ${formatCount(many)} nodes`,
+    value: ownSecondsToClone(many),
     unit: "seconds",
-    peers: { [peer]: cloneSecondsPerNode(gpu, few) },
+    peers: { [peer]: ownSecondsToClone(few) },
   };
   bench.report({ ...result, targets: [ahead(result, peer, 0.5)] });
 }
