@@ -89,7 +89,7 @@ test("advises a drain where GPUs are expected and there is none", async () => {
   const args = ["--memory", "256K", "--expect-devices", "8"];
   const { code, advice } = await screened(args, { devices: "0" });
   assert.deepEqual([code, advice.kind], [1, "suspect-hardware"]);
-  assert.match(advice.summary, /Found 0 devices/);
+  assert.match(advice.summary, /Found 0 devices.* is 8, or the driver/);
 });
 
 test("runs from main.ts with no npm package at hand", async () => {

@@ -58,7 +58,7 @@ export function explain(
   const fault = describeFault(result) || caseReason(result) || result.status;
   const said = (advice: AdviceKind, remark?: string) => ({
     advice,
-    cause: joined([fault, remark]),
+    cause: joined([remark ? fault.replace(/\.$/, "") : fault, remark]),
   });
   // Reports from before `suspect` name XCDs only where the fault followed the writer.
   const suspect = diagnosis?.suspect ?? (diagnosis?.xcds.length ? "writing-xcd" : undefined);
