@@ -11,7 +11,6 @@ import { type GraphNode, type NodeOptions, NodeState, nodeStateOf } from "./node
 import {
   type Addable,
   addNode,
-  isMemoryNode,
   kindOf,
   type NodeKind,
   type Operation,
@@ -123,6 +122,7 @@ export class GraphState extends ResourceState {
 
   changeEdge(change: "Add" | "Remove", from: NodeState, to: NodeState): void {
     if (from === to) throw new RangeError("An edge cannot join a node to itself");
+    if (change === "Remove") this.#requireRemovable();
     changeEdges(this.scope, this.handle, change, [from.handle, to.handle]);
     if (change === "Add") return void this.#edges.push(from, to);
     const at = this.#edges.findIndex((it, i, all) =>
@@ -133,9 +133,7 @@ export class GraphState extends ResourceState {
 
   remove(node: NodeState): void {
     const { scope, handle } = this;
-    if (isMemoryNode(node.operation)) {
-      throw new TypeError("A node that allocates or frees cannot be removed");
-    }
+    this.#requireRemovable();
     if (scope.repairs(scope.bugsFor("unlink-first"))) {
       this.nodes();
       const ends = this.#edges.filter((it, i, all) => it === node || all[i ^ 1] === node);
@@ -219,6 +217,12 @@ export class GraphState extends ResourceState {
   /** In a clone, the counterpart of a node of the original. */
   find({ graph, serial }: NodeState): NodeState | undefined {
     return graph === this.#original ? this.#counterparts[serial] : undefined;
+  }
+
+  /** CUDA forbids it, and it could free memory before its last use. */
+  #requireRemovable(): void {
+    if (this.#memory.size === 0) return;
+    throw new TypeError("Nodes and edges cannot be removed from a graph that allocates or frees");
   }
 
   /** The two ends of each edge in turn, as positions in `nodes`. */

@@ -43,12 +43,13 @@ const plainNode = fc.oneof(
   { weight: 8, arbitrary: work },
   { weight: 1, arbitrary: fc.oneof(command("empty"), command("host"), command("record")) },
 );
+/** A copy by way of memory that is allocated and freed in a stream's or a graph's order. */
+const staged = command("staged", { from: place, to: place, extent });
 const node = fc.oneof(
+  { weight: 1, arbitrary: staged },
   { weight: 12, arbitrary: plainNode },
   { weight: 1, arbitrary: command("child", { nodes: fc.array(plainNode, { maxLength: 3 }) }) },
 );
-/** A copy by way of memory that is allocated and freed in a stream's order. */
-const staged = command("staged", { from: place, to: place, extent });
 const step = record({ stream: fc.nat(2), work: fc.oneof({ weight: 8, arbitrary: work }, staged) });
 
 const COMMANDS = [

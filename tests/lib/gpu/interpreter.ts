@@ -319,6 +319,13 @@ class Machine {
     switch (work.op) {
       case "copy":
         return graph.copy({ from: this.#view(work.from, work), to, after });
+      case "staged": {
+        const from = this.#view(work.from, work);
+        const { node, buffer } = graph.malloc(from.byteLength, { after });
+        using scratch = buffer;
+        const there = graph.copy({ from, to: scratch, after: [node] });
+        return graph.free(scratch, { after: [graph.copy({ from: scratch, to, after: [there] })] });
+      }
       case "memset":
         return graph.memset(to, work.value, { elementSize: work.size, after });
       case "fill":
