@@ -111,12 +111,12 @@ double time_launch(size_t batches) {
   return seconds;
 }
 
-double time_enable(size_t batches) {
-  Buffer buffer(8192, 0);
+template <size_t BYTES> double time_enable(size_t batches) {
+  Buffer buffer(BYTES, 0);
   hipGraph_t graph;
   hipGraphExec_t exec;
   HIP(hipGraphCreate(&graph, 0));
-  hipGraphNode_t node = add_memset(graph, buffer.bytes, 8192);
+  hipGraphNode_t node = add_memset(graph, buffer.bytes, BYTES);
   HIP(hipGraphInstantiateWithFlags(&exec, graph, 0));
   double seconds = per_call(batches, [&](int i) { HIP(hipGraphNodeSetEnabled(exec, node, i % 2 == 0)); });
   unsigned enabled;
@@ -149,7 +149,8 @@ int main() {
       {"check", time_check},
       {"memset", time_memset},
       {"launch", time_launch},
-      {"enable", time_enable},
+      {"enable", time_enable<8192>},
+      {"enable_small", time_enable<8>},
       {"empty_nodes", time_graph<true>},
       {"memset_nodes", time_graph<false>},
   };

@@ -80,9 +80,9 @@ def launch(batches: int) -> float:
     return seconds / BATCH
 
 
-def enable(batches: int) -> float:
+def enable(batches: int, size: int = 8192) -> float:
     graph = ok(cu.cuGraphCreate(0))
-    params = memset_params(int(ok(cu.cuMemAlloc(8192))), 8192)
+    params = memset_params(int(ok(cu.cuMemAlloc(size))), size)
     node = ok(cu.cuGraphAddMemsetNode(graph, None, 0, params, context))
     executable = ok(cu.cuGraphInstantiate(graph, 0))
     call, states = cu.cuGraphNodeSetEnabled, [1, 0] * (BATCH // 2)
@@ -96,6 +96,10 @@ def enable(batches: int) -> float:
     ok(cu.cuGraphExecDestroy(executable))
     ok(cu.cuGraphDestroy(graph))
     return seconds / BATCH
+
+
+def enable_small(batches: int) -> float:
+    return enable(batches, 8)
 
 
 def life(build: Callable[[cu.CUgraph], None]) -> float:
@@ -130,4 +134,4 @@ def memset_nodes(nodes: int) -> float:
     return seconds
 
 
-serve(memset, launch, enable, empty_nodes, memset_nodes)
+serve(memset, launch, enable, enable_small, empty_nodes, memset_nodes)

@@ -1,7 +1,7 @@
 /** The host's time for one call, beside C++ and Python. */
 
 import assert from "node:assert/strict";
-import { expect, open } from "../../mod.ts";
+import { expect, formatSize, open } from "../../mod.ts";
 import type { Bench } from "../bench.ts";
 import { VALUE } from "../cases.ts";
 import { type Peer, race, startPeer } from "../peer.ts";
@@ -93,19 +93,21 @@ export async function calls(bench: Bench): Promise<void> {
   await compare(bench, launch, native, settle);
   expect(buffer, BigUint64Array.of(BigInt(launches)));
 
-  using graph = gpu.graph();
   // On NVIDIA, enabling a memset of up to 4 KiB is an update of its parameters instead.
-  using target = gpu.malloc(8192);
-  const node = graph.memset(target, VALUE);
-  using exec = graph.instantiate();
-  const enable: Call = {
-    work: "enable a node",
-    request: "enable",
-    pythons: { "cuda.bindings": bindings },
-    batch() {
-      for (let i = 0; i < BATCH; i++) exec.setEnabled(node, i % 2 === 0);
-    },
-  };
-  await compare(bench, enable, native, settle);
-  assert.equal(exec.isEnabled(node), false);
+  for (const [request, size] of [["enable", 8192], ["enable_small", 8]] as const) {
+    using graph = gpu.graph();
+    using target = gpu.malloc(size);
+    const node = graph.memset(target, VALUE);
+    using exec = graph.instantiate();
+    const enable: Call = {
+      work: `enable a memset node of ${formatSize(size)}`,
+      request,
+      pythons: { "cuda.bindings": bindings },
+      batch() {
+        for (let i = 0; i < BATCH; i++) exec.setEnabled(node, i % 2 === 0);
+      },
+    };
+    await compare(bench, enable, native, settle);
+    assert.equal(exec.isEnabled(node), false);
+  }
 }

@@ -33,12 +33,16 @@ export function destroyGraph(scope: Scope, graph: bigint): void {
   scope.ok("hipGraphDestroy", scope.device.enter().hipGraphDestroy(graph));
 }
 
-export function readNodes(scope: Scope, graph: bigint): bigint[] {
+function listNodes(scope: Scope, graph: bigint): BigUint64Array {
   const api = scope.device.enter();
   scope.ok("hipGraphGetNodes", api.hipGraphGetNodes(graph, null, OUT64));
   const nodes = new BigUint64Array(Number(OUT64[0]));
   if (nodes.length > 0) scope.ok("hipGraphGetNodes", api.hipGraphGetNodes(graph, nodes, OUT64));
-  return [...nodes];
+  return nodes;
+}
+
+export function readNodes(scope: Scope, graph: bigint): bigint[] {
+  return [...listNodes(scope, graph)];
 }
 
 export function readKind(scope: Scope, node: bigint): NodeKind {
@@ -78,9 +82,13 @@ export function findInClone(
     return OUT64[0];
   };
   if (nodes.length <= MOST_ASKED) return nodes.map(ask);
-  const twins = readNodes(scope, clone);
-  const pairs = new Map(readNodes(scope, graph).map((node, i) => [node, twins[i]]));
-  const found = nodes.map((node) => pairs.get(node)!);
+  const [originals, twins] = [listNodes(scope, graph), listNodes(scope, clone)];
+  let places: Map<bigint, number> | undefined;
+  const found = nodes.map((node, i) => {
+    if (originals[i] === node) return twins[i];
+    places ??= new Map(Array.from(originals, (original, place) => [original, place]));
+    return twins[places.get(node)!];
+  });
   const stride = Math.ceil(nodes.length / SAMPLES);
   return nodes.every((node, i) => i % stride > 0 || ask(node) === found[i])
     ? found
