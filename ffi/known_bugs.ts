@@ -111,6 +111,18 @@ export const KNOWN_BUGS = {
     source: "hip_memory.cpp, ihipMemset3DCommand",
     repair: "fill",
   },
+  "memset-node-needs-last-padding": {
+    symptom: "A memset node is refused if the allocation has no room for its last row's padding",
+    versions: ["5.7", "6.0", "6.1", "6.3", "6.4", "7.2"],
+    source: "Experiment",
+    repair: "fill",
+  },
+  "memset-is-limited-to-one-slice": {
+    symptom: "A 2D memset or a memset node is refused if it spans slices of hipMalloc3D memory",
+    versions: ["5.7", "6.0", "6.1", "6.3", "6.4", "7.2"],
+    source: "Experiment",
+    repair: "fill",
+  },
   "captured-3d-memset": {
     symptom: "A captured 3D memset writes the wrong rows, or none",
     versions: ["5.7", "6.0", "6.1", "6.3"],
@@ -234,6 +246,7 @@ export const KNOWN_BUGS = {
     versions: ["5.7", "6.0", "6.1", "6.3", "6.4", "7.2"],
     source: "https://github.com/ROCm/hip/issues/3888",
     repair: "instantiate-again",
+    remark: "The repair also lets an executable's memset of several rows take another shape.",
   },
   "changed-copy-node-is-stale": {
     symptom:

@@ -1,6 +1,7 @@
 /** Events: points in a stream that can be waited for and timed. */
 
 import type { CapturePoint } from "./graph/capture.ts";
+import { OUT64 } from "./out.ts";
 import { poll, waiting, type WaitOptions } from "./poll.ts";
 import { Resource, ResourceState } from "./resource.ts";
 import type { Scope } from "./scope.ts";
@@ -21,10 +22,21 @@ export class EventState extends ResourceState {
     super(scope, "event", handle);
   }
 
+  static create(scope: Scope, flags: number): EventState {
+    const status = scope.device.enter().hipEventCreateWithFlags(OUT64, flags);
+    scope.ok("hipEventCreateWithFlags", status);
+    return new EventState(scope, OUT64[0]);
+  }
+
   /** The handle, unless it points into a capture, whose nodes HIP may have freed. */
   get recordedHandle(): bigint {
     const { handle } = this;
-    if (!this.#captured) return handle;
+    this.requireUncaptured();
+    return handle;
+  }
+
+  requireUncaptured(): void {
+    if (!this.#captured) return;
     throw new TypeError("The event was last recorded in a capture. Record it again first");
   }
 

@@ -31,7 +31,7 @@ import { guardAllocations } from "./memory/guards.ts";
 import { wholeOf } from "./memory/span.ts";
 import { BufferView } from "./memory/views.ts";
 import { observe } from "./observer.ts";
-import { OUT32, OUT64 } from "./out.ts";
+import { OUT32 } from "./out.ts";
 import { allowedBugs, Scope } from "./scope.ts";
 import { Facade, stateOf } from "./state.ts";
 import { Stream, type StreamOption } from "./stream.ts";
@@ -230,10 +230,8 @@ export class Gpu extends Facade implements Disposable {
 
   /** Makes an event. Without `timing` it is cheaper; with `blocking`, its waits sleep. */
   event({ timing = true, blocking = false }: { timing?: boolean; blocking?: boolean } = {}): Event {
-    const scope = this.#scope;
     const flags = (timing ? 0 : hipEventDisableTiming) | (blocking ? hipEventBlockingSync : 0);
-    scope.ok("hipEventCreateWithFlags", scope.device.enter().hipEventCreateWithFlags(OUT64, flags));
-    return new Event(new EventState(scope, OUT64[0]));
+    return new Event(EventState.create(this.#scope, flags));
   }
 
   /** Compiles HIP source for this device, or takes it from the disk cache, and loads it. */

@@ -3,7 +3,7 @@
 import { type CaseBody, expectEqual, expectStatus } from "../../mod.ts";
 import { isNode } from "../sweep/point.ts";
 import type { BugCases } from "./case.ts";
-import { guarded, kernels, launch, ONE, served, VALUE } from "./tools.ts";
+import { guarded, kernels, launch, ONE, pitched, served, skipOnSimulator, VALUE } from "./tools.ts";
 
 export function pitchedNode(elementSize: 1 | 2 | 4): CaseBody {
   return (context) => {
@@ -42,6 +42,33 @@ export const MEMSET_CASES = {
   "memset-node-writes-element-size": {
     name: "pitched memset node of bytes",
     run: pitchedNode(1),
+  },
+
+  "memset-node-needs-last-padding": {
+    name: "memset node whose last row ends the allocation",
+    run(context) {
+      skipOnSimulator(context);
+      const { gpu, poison } = context;
+      const [buffer, graph] = [gpu.malloc(256 + 16), gpu.graph()];
+      const poisoned = poison(buffer);
+      const rows = buffer.pitched({ pitchBytes: 256, widthBytes: 16, height: 2 });
+      graph.memset(rows, VALUE);
+      launch(gpu, graph.instantiate());
+      poisoned.expect(rows, VALUE);
+    },
+  },
+
+  "memset-is-limited-to-one-slice": {
+    name: "memset node over two slices",
+    run(context) {
+      skipOnSimulator(context);
+      const { gpu, poison } = context;
+      const volume = pitched(context, { widthBytes: 16, height: 2, depth: 2 });
+      const [poisoned, graph] = [poison(volume), gpu.graph()];
+      graph.memset(volume, VALUE);
+      launch(gpu, graph.instantiate());
+      poisoned.expect(volume, VALUE);
+    },
   },
 
   "memset-node-value-is-overwritten": {

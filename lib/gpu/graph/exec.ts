@@ -1,6 +1,8 @@
 /** Launching and updating an executable graph. */
 
+import { hipEventDisableTiming } from "../../../ffi/hip/mod.ts";
 import type { KnownBug } from "../../../ffi/known_bugs.ts";
+import { EventState } from "../event.ts";
 import type { Arguments, ParameterType } from "../kernel/arguments.ts";
 import type { Kernel, LaunchShape } from "../kernel/kernel.ts";
 import type { CopyEnds } from "../memory/copy.ts";
@@ -137,6 +139,12 @@ export class GraphExec extends Resource {
     if (runtime.capture) throw new TypeError("A graph with a host node cannot run in a capture");
     // On another thread the null stream would be that of another device.
     using spare = stream ? undefined : StreamState.create(scope, false);
+    if (spare) {
+      // The null stream follows every blocking stream, and the spare one follows only it.
+      using mark = EventState.create(scope, hipEventDisableTiming);
+      mark.record(queue);
+      mark.holdUp(spare);
+    }
     const on = (spare ?? queue).handle;
     this.#state.noteLaunch();
     await runtime.hold(() =>

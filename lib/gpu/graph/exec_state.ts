@@ -56,7 +56,7 @@ export class ExecState extends ResourceState {
     for (const { allocation } of this.#memory) allocation.hold(this);
     try {
       this.#raw = this.#copyIfExposed(graph, nodes, snapshot);
-      if (this.#repair(graphBugs(this.scope, snapshot, this.#raw?.beginsWithOldest))) {
+      if (this.#repair(graphBugs(this.scope, snapshot, this.#raw?.beginsWithOldest), snapshot)) {
         this.#chain!.launches();
       } else {
         this.#direct = new Executable(this.scope, graph.handle, nodes.length);
@@ -159,7 +159,9 @@ export class ExecState extends ResourceState {
     using old = new DisposableStack();
     const raw = old.use(this.#copyIfExposed(graph, nodes, snapshot));
     const bugs = snapshot.operations.flatMap((it, i) => this.#changeBugs(i, it, true));
-    if (this.#repair([...graphBugs(this.scope, snapshot, raw?.beginsWithOldest), ...bugs])) {
+    if (
+      this.#repair([...graphBugs(this.scope, snapshot, raw?.beginsWithOldest), ...bugs], snapshot)
+    ) {
       nodes.forEach((_, position) => this.#chain!.change(position));
     } else {
       this.#updateDirect(source, sameSize);
@@ -203,10 +205,10 @@ export class ExecState extends ResourceState {
     return changeBugs(this.scope, { from, to, all, disabled });
   }
 
-  /** Goes over to a chain if these bugs call for one. Says whether there is a chain. */
-  #repair(bugs: readonly KnownBug[]): boolean {
+  /** Goes over to a chain if these bugs, or a new graph, call for one. Says whether there is one. */
+  #repair(bugs: readonly KnownBug[], graph?: Snapshot): boolean {
     if (!this.#chain) {
-      if (!this.scope.repairs(bugs)) return false;
+      if (!this.scope.repairs(bugs) && (bugs.length === 0 || !graph?.withholds)) return false;
       const obstacle = this.#exposed
         ? "Its repair would lose what was done through exec.handle. Instantiate again"
         : this.#snapshot.exposed && !this.#raw &&

@@ -190,6 +190,7 @@ export class Graph extends Resource {
   #addEvent(kind: "record" | "wait", of: Event, options: NodeOptions | undefined): GraphNode {
     const event = stateOf(EventState, of, "event");
     event.handleOn(this.#state.device);
+    event.requireUncaptured();
     event.inGraph = true;
     return this.#state.add({ kind, event }, options);
   }

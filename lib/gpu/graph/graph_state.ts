@@ -1,5 +1,7 @@
 /** One of HIP's graphs, and the library's record of what is in it. */
 
+import { fillLaunch } from "../memory/fill.ts";
+import { patternOf, refusingBugs } from "../memory/memset.ts";
 import { addAllocationNode, type GraphAllocation } from "../memory/ordered.ts";
 import { OUT64 } from "../out.ts";
 import { ResourceState } from "../resource.ts";
@@ -87,7 +89,15 @@ export class GraphState extends ResourceState {
 
   add(operation: Addable, options: NodeOptions | undefined): GraphNode {
     const parents = this.#parents(options?.after);
-    addNode(this.scope, this.handle, parentHandles, parents.length, operation);
+    let given = operation;
+    if (operation.kind === "memset") {
+      const bugs = refusingBugs(this.scope, operation);
+      if (this.scope.repairs(bugs)) {
+        given = fillLaunch(operation.span, patternOf(operation));
+        operation = { ...operation, standIn: { kind: "kernel", bugs } };
+      }
+    }
+    addNode(this.scope, this.handle, parentHandles, parents.length, given);
     if (operation.kind === "child" && operation.snapshot.exposed) this.#exposed = true;
     return this.#added(operation, parents);
   }
@@ -113,7 +123,7 @@ export class GraphState extends ResourceState {
     const standIn = old.kind === "memset" && old.standIn ||
       this.scope.repairs(bugs) && { kind: "memset", bugs } as const;
     if (standIn && operation.kind === "memset") {
-      node.operation = { ...operation, standIn };
+      node.operation = { ...operation, standIn, isWithheld: true };
     } else {
       setNode(this.scope, node.handle, operation);
       node.operation = operation;

@@ -104,7 +104,7 @@ function setSize(offset: number, size: number): void {
 export function memsetParameters({ span, value, elementSize }: Memset): Uint8Array {
   const { width, height, depth } = span;
   const rows = height * depth;
-  MEMSET.setBigUint64(FIELDS.dst.offset, span.allocation.handle + BigInt(span.offset), true);
+  MEMSET.setBigUint64(FIELDS.dst.offset, span.allocation.address + BigInt(span.offset), true);
   MEMSET.setUint32(FIELDS.elementSize.offset, elementSize, true);
   MEMSET.setUint32(FIELDS.value.offset, value, true);
   setSize(FIELDS.width.offset, width / elementSize);
@@ -177,7 +177,7 @@ export function addNode(
       );
     default: {
       const call = `hipGraphAddEvent${operation.kind === "wait" ? "Wait" : "Record"}Node` as const;
-      scope.ok(call, api[call](...at, operation.event.recordedHandle));
+      scope.ok(call, api[call](...at, operation.event.handle));
     }
   }
 }

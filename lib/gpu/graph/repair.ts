@@ -1,7 +1,7 @@
 /** Which of the runtime's bugs a graph would meet, if HIP were given it as it is. */
 
 import type { KnownBug, Repair } from "../../../ffi/known_bugs.ts";
-import { memsetBugs } from "../memory/memset.ts";
+import { type Memset, memsetBugs } from "../memory/memset.ts";
 import type { Scope } from "../scope.ts";
 import type { Operation } from "./operation.ts";
 import type { Snapshot } from "./snapshot.ts";
@@ -60,12 +60,17 @@ interface Change {
   readonly disabled: boolean;
 }
 
+function shapeOf({ span, elementSize }: Memset): string {
+  return [elementSize, span.width, span.height * span.depth].join();
+}
+
 /** The changes that each bug spoils. A bug that is not listed here spoils all but a kernel's. */
 const SPOILS: Partial<Record<KnownBug, (change: Change) => boolean>> = {
   "changed-copy-node-is-stale": ({ from, to, all, disabled }) =>
     to.kind === "copy" && (!all || disabled || from.kind !== "copy" || !from.equals(to)),
-  "pitched-memset-update-fails": ({ to, all }) =>
-    all && to.kind === "memset" && to.span.height * to.span.depth > 1,
+  "pitched-memset-update-fails": ({ from, to, all }) =>
+    to.kind === "memset" && to.span.height * to.span.depth > 1 &&
+    (all || from.kind !== "memset" || shapeOf(from) !== shapeOf(to)),
 };
 
 /** The bugs that a change to an executable would meet. */

@@ -31,6 +31,13 @@ export class Snapshot {
     return this.longestChain < count || this.edges.length > 2 * Math.max(count - 1, 0);
   }
 
+  /** Whether HIP's graph lacks a change that was made to it. */
+  get withholds(): boolean {
+    return this.operations.some((it) =>
+      it.kind === "memset" ? it.isWithheld : it.kind === "child" && it.snapshot.withholds
+    );
+  }
+
   /** Throws if it allocates or frees, since HIP cannot copy such a graph. */
   requireCopyable(verb: string): void {
     if (!this.operations.some(isMemoryNode)) return;

@@ -24,6 +24,10 @@ const owners = new WeakMap<ArrayBufferLike, Set<Allocation>>();
 export class Allocation extends ResourceState {
   readonly kind: MemoryKind;
   readonly byteLength: number;
+  /** Its handle, without the check that it can still be used. */
+  readonly address: bigint;
+  /** The rows in one slice, if it is from `hipMalloc3D`. */
+  sliceRows = Infinity;
   readonly #free: (() => void) | undefined;
   /** Whether `#bytes` is the user's own array, which outlives this. */
   readonly #isUsers: boolean;
@@ -43,6 +47,7 @@ export class Allocation extends ResourceState {
     super(scope, "buffer", address);
     this.kind = kind;
     this.byteLength = byteLength;
+    this.address = address;
     this.#free = free;
     this.#isUsers = bytes !== undefined;
     if (bytes) this.#show(bytes);
@@ -160,5 +165,6 @@ export function allocatePitched(
     ? { ptr: OUT64[0], pitch: OUT64[1] }
     : unpack(hipPitchedPtr, out);
   const allocation = new Allocation(scope, "device", ptr, Number(pitch) * rows);
+  if (depth !== undefined) allocation.sliceRows = height;
   return { allocation, pitch: Number(pitch) };
 }

@@ -26,6 +26,8 @@ export interface Memset {
   readonly elementSize: number;
   /** Set if HIP's graph holds another node in its place, of this kind, because of these bugs. */
   readonly standIn?: { readonly kind: "kernel" | "memset"; readonly bugs: readonly KnownBug[] };
+  /** Whether that node has not been given this memset's parameters, so that only a chain is right. */
+  readonly isWithheld?: boolean;
 }
 
 /** Checks the value and the alignment. A misaligned memset aborts some runtimes. */
@@ -72,6 +74,11 @@ const SPOILS: Partial<Record<KnownBug, (memset: Memset, route: Route) => boolean
     (allocation instanceof Borrowed || allocation.handle % 16n > 0n),
   "3d-memset-ignores-slice-pitch": ({ span }, route) =>
     route !== "node" && skipsRows(span) && (route === "capture" || span.width === span.pitch),
+  "memset-node-needs-last-padding": ({ span: { allocation, ...box } }, route) =>
+    route !== "stream" && box.height * box.depth > 1 &&
+    (box.depth > 1 ? box.slicePitch * box.depth : box.pitch * box.height) > allocation.byteLength,
+  "memset-is-limited-to-one-slice": ({ span: { allocation, height, depth, dimensions } }, route) =>
+    (route === "node" || dimensions < 3 ? height * depth : height) > allocation.sliceRows,
   "captured-3d-memset": ({ span }, route) => route === "capture" && span.depth > 1,
   "captured-pitched-memset-is-lost": ({ span }, route) =>
     route === "capture" && span.dimensions > 1,
@@ -80,6 +87,14 @@ const SPOILS: Partial<Record<KnownBug, (memset: Memset, route: Route) => boolean
 /** The bugs of this runtime that a memset would meet. */
 export function memsetBugs(scope: Scope, memset: Memset, route: Route): readonly KnownBug[] {
   return scope.bugsFor("fill").filter((bug) => SPOILS[bug]?.(memset, route) ?? true);
+}
+
+/** The bugs for which the runtime would not even add a memset's node. */
+export function refusingBugs(scope: Scope, memset: Memset): readonly KnownBug[] {
+  if (memset.span.dimensions === 1) return [];
+  return memsetBugs(scope, memset, "node").filter((bug) =>
+    bug === "memset-node-needs-last-padding" || bug === "memset-is-limited-to-one-slice"
+  );
 }
 
 /** The bytes that a memset repeats. */
@@ -123,6 +138,7 @@ function memsetWideRows(whole: Memset, stream: Stream | undefined): void {
   const layout = simplest(span), rows = layout.height * layout.depth;
   const queue = streamOn(device, stream);
   const width = layout.depth === 1 && rows > 1 && !queue.capturing &&
+    (rows <= allocation.sliceRows || !scope.repairs(refusingBugs(scope, whole))) &&
     device.backend.memset2DWidth?.(layout.width, elementSize);
   if (width) {
     const call = elementSize === 2 ? "hipMemsetD2D16" : "hipMemsetD2D32";

@@ -41,7 +41,6 @@ export class GraphAllocation extends Allocation {
   hasFreeNode = false;
   /** Whether the launches so far leave it allocated. */
   launched = false;
-  readonly address: bigint;
   readonly #stream: StreamState | undefined;
   /** Its buffer, and the graphs and executables that allocate or free it. */
   readonly #holders = new Set<object>([this]);
@@ -49,7 +48,6 @@ export class GraphAllocation extends Allocation {
   constructor(scope: Scope, address: bigint, byteLength: number, stream?: StreamState) {
     super(scope, "device", address, byteLength);
     this.early = scope.mayRepair;
-    this.address = address;
     this.#stream = stream;
   }
 
