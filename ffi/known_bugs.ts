@@ -14,6 +14,8 @@ export type Repair =
   | "copy-on-stream"
   /** The chain is instantiated again, instead of being changed. */
   | "instantiate-again"
+  /** A launch on another stream waits for the stream of the last one. */
+  | "follow-last-launch"
   /** A node's edges are removed before it is. */
   | "unlink-first"
   /** The memset is done by the toolkit's kernel. */
@@ -316,6 +318,13 @@ export const KNOWN_BUGS = {
     source: "Experiment",
     curedBy: "DEBUG_HIP_FORCE_GRAPH_QUEUES=1",
     repair: "chain",
+  },
+  "launches-overlap-across-streams": {
+    symptom: "An executable's launch does not wait for its last one, if that is on another stream",
+    versions: ["5.7", "6.0", "6.1", "6.3", "6.4", "7.2"],
+    source: "Experiment",
+    repair: "follow-last-launch",
+    remark: "CUDA runs an executable's launches one at a time.",
   },
   "deep-graph-crashes": {
     symptom: "A long chain of nodes overflows the stack",

@@ -1,5 +1,6 @@
 /** Events: points in a stream that can be waited for and timed. */
 
+import { hipEventDisableTiming } from "../../ffi/hip/mod.ts";
 import type { CapturePoint } from "./graph/capture.ts";
 import { OUT64 } from "./out.ts";
 import { poll, waiting, type WaitOptions } from "./poll.ts";
@@ -73,6 +74,13 @@ export class EventState extends ResourceState {
     this.scope.ok("hipEventDestroy", this.device.enter().hipEventDestroy(handle));
     this.#moveTo(undefined);
   }
+}
+
+/** Makes the later work on `to` wait for the work so far on `from`. */
+export function link(from: StreamState, to: StreamState): void {
+  using event = EventState.create(to.scope, hipEventDisableTiming);
+  event.record(from);
+  event.holdUp(to);
 }
 
 /**

@@ -89,6 +89,26 @@ export const ORDER_CASES = {
     },
   },
 
+  "launches-overlap-across-streams": {
+    name: "one executable on three streams",
+    run(context) {
+      const { gpu } = context;
+      const { view, poisoned } = guarded(context, 1);
+      const [graph, { increment, store }] = [gpu.graph(), kernels(gpu)];
+      const [held, other] = [gpu.malloc(1), gpu.malloc(1)];
+      const read = graph.kernel(increment, ONE, view, held, 1);
+      const slow = graph.kernel(store, { ...ONE, after: [read] }, other, 1, 1, DELAY);
+      graph.kernel(increment, { ...ONE, after: [slow] }, held, view, 1);
+      const exec = graph.instantiate();
+      const streams = [0, 1, 2].map(() => gpu.stream({ nonBlocking: true }));
+      view.memset(VALUE - 2 * streams.length);
+      gpu.synchronize();
+      for (const stream of streams) exec.launch(stream);
+      gpu.synchronize();
+      poisoned.expect(view, VALUE);
+    },
+  },
+
   "fork-loses-edges": {
     name: "edge from a fork to a join",
     graphs: [["fork", "join"]],

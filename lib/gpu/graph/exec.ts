@@ -1,8 +1,7 @@
 /** Launching and updating an executable graph. */
 
-import { hipEventDisableTiming } from "../../../ffi/hip/mod.ts";
 import type { KnownBug } from "../../../ffi/known_bugs.ts";
-import { EventState } from "../event.ts";
+import { link } from "../event.ts";
 import type { Arguments, ParameterType } from "../kernel/arguments.ts";
 import type { Kernel, LaunchShape } from "../kernel/kernel.ts";
 import type { CopyEnds } from "../memory/copy.ts";
@@ -60,11 +59,12 @@ export class GraphExec extends Resource {
       throw new TypeError("A graph with a host node could deadlock in launch(). Use await run()");
     }
     for (const { buffer } of references.arrays) queue.retain(buffer, 0);
+    this.#state.follow(queue);
     for (const launch of launches) {
       if (launch instanceof Executable) launch.queue("hipGraphLaunch", queue);
       else launch.issue(scope, queue.handle);
     }
-    this.#state.noteLaunch();
+    this.#state.noteLaunch(queue);
   }
 
   /**
@@ -139,14 +139,11 @@ export class GraphExec extends Resource {
     if (runtime.capture) throw new TypeError("A graph with a host node cannot run in a capture");
     // On another thread the null stream would be that of another device.
     using spare = stream ? undefined : StreamState.create(scope, false);
-    if (spare) {
-      // The null stream follows every blocking stream, and the spare one follows only it.
-      using mark = EventState.create(scope, hipEventDisableTiming);
-      mark.record(queue);
-      mark.holdUp(spare);
-    }
+    // The null stream follows every blocking stream, and the spare one would follow only it.
+    if (spare) link(queue, spare);
+    this.#state.follow(spare ?? queue);
     const on = (spare ?? queue).handle;
-    this.#state.noteLaunch();
+    this.#state.noteLaunch(spare ?? queue);
     await runtime.hold(() =>
       serve(hostCalls, async () => {
         for (const launch of launches) {

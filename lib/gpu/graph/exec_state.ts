@@ -3,8 +3,10 @@
 import { hipError_t, hipGraphExecUpdateResult } from "../../../ffi/hip/mod.ts";
 import type { KnownBug } from "../../../ffi/known_bugs.ts";
 import { enumName, GraphUpdateError, KnownBugError, runAll } from "../errors.ts";
+import { link } from "../event.ts";
 import { OUT32, OUT64 } from "../out.ts";
 import { ResourceState } from "../resource.ts";
+import type { StreamState } from "../stream_state.ts";
 import { Chain, type Launch, type Work } from "./chain.ts";
 import { toDot } from "./dot.ts";
 import { Executable, requireMemory } from "./executable.ts";
@@ -42,6 +44,9 @@ export class ExecState extends ResourceState {
   #chain: Chain | undefined;
   #exposed = false;
   #halfUpdated = false;
+  readonly #overlapBugs = this.scope.bugsFor("follow-last-launch");
+  /** The stream of the last launch, where the runtime would not make the next one follow it. */
+  #stream: StreamState | undefined;
 
   constructor(graph: GraphState) {
     const { nodes, snapshot, references } = graph.snapshot();
@@ -86,8 +91,17 @@ export class ExecState extends ResourceState {
     return this.#chain?.launches() ?? [this.#direct!];
   }
 
-  /** Notes which memory a launch leaves allocated. */
-  noteLaunch(): void {
+  /** Has a launch on this stream follow the last one, if that may be running on another. */
+  follow(stream: StreamState): void {
+    const last = this.#stream;
+    if (last === stream || !last?.retains(this) || last.disposed || last.capturing) return;
+    link(last, stream);
+    for (const bug of this.#overlapBugs) this.repairs.add(bug);
+  }
+
+  /** Notes where a launch went, and which memory it leaves allocated. */
+  noteLaunch(stream: StreamState): void {
+    if (this.scope.repairs(this.#overlapBugs)) (this.#stream = stream).retain(this, 0);
     for (const { allocation } of this.#memory) allocation.launched = true;
     for (const { kind, allocation } of this.#memory) {
       if (kind === "free") allocation.launched = false;

@@ -65,6 +65,8 @@ export class GraphAllocation extends Allocation {
 
   letGo(holder: object): void {
     if (!this.#holders.delete(holder) || this.#holders.size > 0) return;
+    // A release that was put off comes after graphs have checked the disposal.
+    this.device.runtime.disposals++;
     if (this.early || this.launched) super.free(this.address);
   }
 

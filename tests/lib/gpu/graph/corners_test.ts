@@ -2,7 +2,7 @@
 
 import { open, selectBackend } from "../../../../mod.ts";
 import { BACKEND } from "../../../support.ts";
-import { assertBytes, bufferOf, kernels, ONE } from "../helpers.ts";
+import { assertBytes, bufferOf, kernels, ONE, refuses } from "../helpers.ts";
 
 const onHip = (name, fn) => Deno.test({ name, ignore: BACKEND !== "amd", fn });
 
@@ -116,4 +116,37 @@ Deno.test("allowing another bug does not lose a repaired change to a graph", asy
   graph.child(child);
   await graph.instantiate().run();
   assertBytes(buffer, [2, 0, 2, 0]);
+});
+
+onHip("a launch is refused once a put-off disposal has freed its memory", () => {
+  using gpu = open();
+  const [first, second] = [0, 1].map(() => gpu.stream({ nonBlocking: true }));
+  const [owner, user] = [gpu.graph(), gpu.graph()];
+  const { node, buffer } = owner.malloc(1);
+  user.memset(buffer, 1);
+  const exec = user.instantiate();
+  owner.free(buffer, { after: [node] });
+  buffer[Symbol.dispose]();
+  first.capture(() => {
+    owner[Symbol.dispose]();
+    exec.launch(second);
+  });
+  refuses(TypeError, /disposed/, () => exec.launch(second));
+});
+
+Deno.test("an executable's launches on several streams run one at a time", () => {
+  using gpu = open();
+  const { add, late, move, slowly } = kernels(gpu);
+  const [count, held, other] = [0, 0, 0].map((byte) => bufferOf(gpu, byte));
+  const graph = gpu.graph();
+  let last = graph.kernel(move, ONE, held, count);
+  last = graph.kernel(add, { ...ONE, after: [last] }, held, 1, 1);
+  last = graph.kernel(late, { ...ONE, after: [last] }, other, 1, slowly);
+  graph.kernel(move, { ...ONE, after: [last] }, count, held);
+  const exec = graph.instantiate();
+  const streams = [undefined, ...[0, 1, 2].map(() => gpu.stream({ nonBlocking: true }))];
+  gpu.synchronize();
+  for (const stream of [...streams, ...streams]) exec.launch(stream);
+  gpu.synchronize();
+  assertBytes(count, [8]);
 });
